@@ -1,0 +1,99 @@
+"""Find the table among the first rows of a file: below any title, with or without a header."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import mode
+
+from restrap.cli.reading.columns import fold
+from restrap.cli.reading.options import ReadOptions
+from restrap.cli.reading.values import is_number, is_word
+
+Row = tuple[int, list[str]]  # a line number and its cells
+SAMPLE_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the data start, what their columns are called, and how many cells a row may have."""
+
+    names: list[str]
+    lines_above: int
+    widths: set[int]
+    sample: list[list[str]]
+    trust_point: bool  # whether 1.234 is a decimal without further evidence
+    note: str
+
+
+def find_layout(
+    rows: Sequence[Row], typed: Sequence[str], options: ReadOptions, delimiter: str = ""
+) -> Layout:
+    """Lay out a table from its first rows, none of which is blank."""
+    if not rows:
+        raise ValueError("The file has no rows of data.")
+    start = _first_row(rows, typed) if options.skip_rows is None else 0
+    line, first = rows[start]
+    below = [cells for _, cells in rows[start + 1 :]]
+    header = options.header
+    if header is None:
+        header = has_names(first, typed) or _is_header(rows[start], below, options)
+    if not header and start:
+        raise ValueError(
+            f"Line {rows[0][0]} could be a title, a header or data.\n"
+            "Say how many lines are above the table with --skip-rows (0 for none)."
+        )
+    names = [
+        unicodedata.normalize("NFC", cell) if header and cell else f"column{i + 1}"
+        for i, cell in enumerate(first)
+    ]
+    sample = below if header else [first, *below]
+    # A delimiter may end the header and not the data, or the other way round.
+    usual = mode(map(len, sample or [first]))
+    widths = {len(first), len(first) if any(first[usual:]) else usual}
+    continental = delimiter == ";" or any(
+        is_number(cell, ",") and not is_number(cell, ".") for cells in sample for cell in cells
+    )
+    trust_point = options.decimal == "." if options.decimal else not continental
+    note = f"header on line {line}" if header else "no header"
+    return Layout(names, line if header else line - 1, widths, sample, trust_point, note)
+
+
+def has_names(cells: list[str], typed: Sequence[str]) -> bool:
+    """Say whether a row holds every column name that the user typed."""
+    return bool(typed) and set(map(fold, typed)) <= set(map(fold, cells))
+
+
+def _first_row(rows: Sequence[Row], typed: Sequence[str]) -> int:
+    """Skip titles, which are narrower than the table, and prefer a row with the typed names."""
+    filled = [sum(map(bool, cells)) for _, cells in rows]
+    usual, width = mode(reversed(filled)), mode(len(cells) for _, cells in reversed(rows))
+    wide = [
+        i
+        for i, (_, cells) in enumerate(rows)
+        # A saved index has no name, so its header is one cell short.
+        if 2 * (filled[i] + (not cells[0])) > usual
+    ]
+    for i in wide:
+        cells = rows[i][1]
+        if has_names(cells, typed) and (i == wide[0] or not any(map(is_number, cells))):
+            return i
+    return next((i for i in wide if len(rows[i][1]) >= width - 1), wide[0])
+
+
+def _is_header(row: Row, below: list[list[str]], options: ReadOptions) -> bool:
+    """Take a word above numbers for a name, and a row like those below it for data."""
+    line, cells = row
+    columns = [[other[i] for other in below if i < len(other)] for i in range(len(cells))]
+    words = [pair for pair in zip(cells, columns, strict=True) if is_word(pair[0], options)]
+    numbers = [cell for cell in cells if is_number(cell)]
+    if words and (not numbers or any(any(map(is_number, column)) for _, column in words)):
+        return True
+    years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in numbers)
+    positions = len(cells) > 1 and numbers == [str(i) for i in range(len(numbers))]
+    if years or positions or any(word not in column for word, column in words):
+        raise ValueError(
+            f"Line {line} ({', '.join(map(repr, cells[:4]))}) could be column names or data.\n"
+            "Say which with --header or --no-header."
+        )
+    return False

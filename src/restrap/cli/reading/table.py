@@ -1,0 +1,120 @@
+"""Turn the cells of a text file or a sheet into the columns that were asked for."""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import polars as pl
+
+from restrap.cli.reading import values
+from restrap.cli.reading.columns import Request
+from restrap.cli.reading.layout import Layout, Row
+from restrap.cli.reading.options import Reading, ReadOptions
+
+SUMMARY = (
+    r"(?i)^\W*((\w+ )*(sub)?totals?|total\b.*|totale|totaal|sum|summe|somme|suma|gesamt|"
+    r"mean|average|avg|median|mittelwert|moyenne)\W*$"
+)
+
+
+def filled_rows(rows: Iterable[Row], options: ReadOptions) -> Iterator[Row]:
+    """Strip the cells, and leave out blank rows and those under --skip-rows."""
+    for line, raw in rows:
+        cells = [cell.strip() for cell in raw]
+        if any(cells) and line > (options.skip_rows or 0):
+            yield line, cells
+
+
+def tabulate(rows: Iterable[Row], layout: Layout) -> pl.DataFrame:
+    """Gather the data as text columns "0", "1", ..., with "line" and the width if "ragged"."""
+    width = len(layout.names)
+    schema = {str(i): pl.String for i in range(width)} | {"line": pl.Int64, "ragged": pl.Int64}
+
+    def record(line: int, cells: list[str]) -> list[str | int | None]:
+        fits = len(cells) in layout.widths and not any(cells[width:])
+        return [*cells[:width], *[""] * (width - len(cells)), line, None if fits else len(cells)]
+
+    records = (record(*row) for row in rows if row[0] > layout.lines_above)
+    batches = [pl.DataFrame(schema=schema)]
+    while batch := list(islice(records, 10_000)):
+        batches.append(pl.DataFrame(batch, schema, orient="row"))
+    return pl.concat(batches)
+
+
+def interpret(
+    table: pl.DataFrame, layout: Layout, request: Request, options: ReadOptions, origin: str
+) -> Reading:
+    """Check the table and convert its wanted columns."""
+    positions, problems = request.locate(layout.names)
+    table = table.head(max(0, table.height - (options.skip_footer or 0)))
+    _check_rows(table, layout, options)
+    columns, notes = [], [f"{table.height:,} row{'s' * (table.height > 1)}", layout.note]
+    for name, position in positions.items():
+        try:
+            column, assumed = _convert(table, position, name, layout, request, options)
+        except ValueError as error:
+            if name in request.typed:
+                raise
+            problems[name] = str(error)
+        else:
+            columns.append(column)
+            notes += assumed
+    if blank := table["line"][-1] - layout.lines_above - table.height:
+        notes.append(f"blank or continued lines: {blank:,}")
+    return Reading(pl.DataFrame(columns), f"{origin}, {', '.join(dict.fromkeys(notes))}", problems)
+
+
+def _convert(
+    table: pl.DataFrame,
+    position: int,
+    name: str,
+    layout: Layout,
+    request: Request,
+    options: ReadOptions,
+) -> tuple[pl.Series, list[str]]:
+    cells = table[str(position)].alias(name)
+    notes: list[str] = []
+    if cells.dtype == pl.String:
+        if name in request.labels or not (
+            request.numbers or values.is_mostly_numbers(cells, options)
+        ):
+            return values.to_labels(cells, options), []
+        cells, notes = values.to_numbers(cells, table["line"], options, layout.trust_point)
+    numbers = pl.select(values.without_codes(pl.lit(cells), options)).to_series()
+    if options.skip_footer is None and _ends_with_sum(numbers):
+        raise _summary_error(table["line"][-1], f"the sum of column {name!r}", 1)
+    return numbers, notes
+
+
+def _check_rows(table: pl.DataFrame, layout: Layout, options: ReadOptions) -> None:
+    if table.is_empty():
+        raise ValueError("The file has no rows of data.")
+    if table["ragged"].count():
+        row = table.drop_nulls("ragged").row(0, named=True)
+        raise ValueError(
+            f"Line {row['line']} has {row['ragged']} cell{'s' * (row['ragged'] > 1)}, not "
+            f"{len(layout.names)}.\nCorrect it, or use --delimiter, --skip-rows or --skip-footer."
+        )
+    if options.skip_footer is not None:
+        return
+    for cells in table.select(pl.col(pl.String)):
+        last = cells.tail(5)
+        for row in last.str.contains(SUMMARY).arg_true():
+            if (cells == last[row]).sum() == 1:  # a label that recurs is a group
+                rows = len(last) - row
+                raise _summary_error(table["line"][-rows], repr(last[row]), rows)
+
+
+def _ends_with_sum(numbers: pl.Series) -> bool:
+    above, last = numbers.head(-1), numbers[-1]
+    if not last or not math.isfinite(last) or not math.isclose(above.sum(), last, rel_tol=1e-9):
+        return False
+    # Among a few small counts, or ones and minus ones, the match is easily chance.
+    return (above != 0).sum() >= 4 and last not in above
+
+
+def _summary_error(line: int, evidence: str, rows: int) -> ValueError:
+    return ValueError(
+        f"Line {line} ({evidence}) looks like a summary of the rows above it.\n"
+        f"Leave it out with --skip-footer {rows}, or keep it with --skip-footer 0."
+    )

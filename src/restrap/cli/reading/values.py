@@ -1,0 +1,98 @@
+"""Turn a column of cells into numbers or labels."""
+
+import re
+
+import polars as pl
+
+from restrap.cli.reading.options import ReadOptions
+
+MISSING = {"", ".", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "<na>", r"\n"}
+MISSING |= {"nan", "-nan", "null", "none", "missing"}
+UNIT = "[%$€£¥₹]"
+
+
+def _pattern(decimal: str) -> str:
+    """Match a number. Thousands must be grouped properly, which is what tells 1,5 from 1,500."""
+    gap = "[,'’ \xa0\u2009\u202f]".replace(decimal, ".")
+    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}({gap}[0-9]{{3}})+)"
+    digits = rf"({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+)(e[-+−]?[0-9]+)?"
+    return rf"^[-+−–]?({UNIT}\s*-?)?({digits}|inf|infinity)(\s*{UNIT})?$"
+
+
+def is_number(cell: str, marks: str = ".,") -> bool:
+    """Say whether a cell is a number with one of these decimal marks."""
+    return any(re.match(_pattern(mark), cell.lower()) for mark in marks)
+
+
+def is_word(cell: str, options: ReadOptions) -> bool:
+    """Say whether a cell is neither a number nor missing."""
+    return not (cell.lower() in MISSING or cell in options.missing or is_number(cell))
+
+
+def to_labels(cells: pl.Series, options: ReadOptions) -> pl.Series:
+    """Tidy labels. Only blanks and --missing are missing, since NA may be Namibia."""
+    distinct = cells.unique().drop_nulls()
+    tidy = distinct.str.strip_chars().str.normalize("NFC").replace(["", *options.missing], None)
+    return cells if tidy.equals(distinct) else cells.replace(distinct, tidy)
+
+
+def without_codes(numbers: pl.Expr, options: ReadOptions) -> pl.Expr:
+    """Turn NaN, and codes such as -999 given to --missing, into nulls."""
+    codes = _parse(pl.Series(options.missing, dtype=pl.String), options.decimal or ".").drop_nulls()
+    numbers = numbers.fill_nan(None)
+    return pl.when(~numbers.is_in(codes.to_list())).then(numbers) if len(codes) else numbers
+
+
+def is_mostly_numbers(cells: pl.Series, options: ReadOptions) -> bool:
+    """Tell a column of numbers, perhaps with stray words, from a column of text."""
+    spread = _present(cells.gather_every(len(cells) // 10_000 + 1), options).drop_nulls()
+    present = spread if len(spread) else _present(cells, options).drop_nulls()
+    return 2 * present.str.contains(f"{_pattern('.')}|{_pattern(',')}").sum() >= len(present)
+
+
+def to_numbers(
+    cells: pl.Series, lines: pl.Series, options: ReadOptions, trust_point: bool
+) -> tuple[pl.Series, list[str]]:
+    """Read a column with the one decimal mark that fits all of it, and note what was assumed."""
+    text = _present(cells, options)
+    plain = text.cast(pl.Float64, strict=False)
+    if trust_point and plain.null_count() == text.null_count():
+        return plain, []
+    if text.is_in(["true", "false"]).all():
+        return (text == "true").cast(pl.Float64), [f"true as 1 in {cells.name!r}"]
+
+    def refuse(where: pl.Series, reason: str) -> None:
+        if where.any():
+            row = where.arg_true()[0]
+            raise ValueError(f"Line {lines[row]}, column {cells.name!r}: {cells[row]!r} {reason}")
+
+    readings = {mark: _parse(text, mark) for mark in options.decimal or ".,"}
+    mark = min(readings, key=lambda mark: readings[mark].null_count())
+    numbers, name = readings.pop(mark), "point" if mark == "." else "comma"
+    refuse(
+        numbers.is_null() & text.is_not_null(),
+        f"is not a number with a decimal {name}.\nCorrect it, or name it with --missing; "
+        "--skip-rows and --skip-footer leave out lines around the table.",
+    )
+    for rival in readings.values():
+        if rival.null_count() == numbers.null_count():
+            refuse(
+                (rival != numbers) & (text.str.contains(",") | (not trust_point)),
+                "could have decimals or thousands.\n"
+                "Name the decimal mark: --decimal ',' or --decimal '.'.",
+            )
+    units = text.str.extract(f"({UNIT})").fill_null("").set(text.is_null(), None)
+    unit = units.drop_nulls()[0]
+    refuse(units != unit, "is not in the unit of the values above it. Use one unit in a column.")
+    return numbers, [f"decimal {name}", *([f"{cells.name!r} in {unit}"] if unit else [])]
+
+
+def _present(cells: pl.Series, options: ReadOptions) -> pl.Series:
+    text = cells.str.strip_chars().str.to_lowercase()
+    return text.set(text.is_in([*MISSING, *map(str.lower, options.missing)]), None)
+
+
+def _parse(text: pl.Series, decimal: str) -> pl.Series:
+    bare = text.str.replace_all("[−–]", "-").str.replace_all(f"[^-+0-9a-z{decimal}]", "")
+    numbers = bare.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return numbers.set(~text.str.contains(_pattern(decimal)), None)
