@@ -31,7 +31,8 @@ def is_word(cell: str, options: ReadOptions) -> bool:
 
 def to_labels(cells: pl.Series, options: ReadOptions) -> pl.Series:
     """Tidy labels. Only blanks and --missing are missing, since NA may be Namibia."""
-    distinct = cells.unique().drop_nulls()
+    # The streaming engine uses every core, which Series.unique does not.
+    distinct = cells.to_frame().lazy().unique().drop_nulls().collect(engine="streaming").to_series()
     tidy = distinct.str.strip_chars().str.normalize("NFC").replace(["", *options.missing], None)
     return cells if tidy.equals(distinct) else cells.replace(distinct, tidy)
 
@@ -84,7 +85,8 @@ def to_numbers(
     units = text.str.extract(f"({UNIT})").fill_null("").set(text.is_null(), None)
     unit = units.drop_nulls()[0]
     refuse(units != unit, "is not in the unit of the values above it. Use one unit in a column.")
-    return numbers, [f"decimal {name}", *([f"{cells.name!r} in {unit}"] if unit else [])]
+    notes = [f"decimal {name}"] if text.str.contains("[.,]").any() else []
+    return numbers, [*notes, f"{cells.name!r} in {unit}"] if unit else notes
 
 
 def _present(cells: pl.Series, options: ReadOptions) -> pl.Series:
