@@ -1,1 +1,34 @@
-"""The statistical bootstrap."""
+"""The statistical bootstrap: bias, variance, confidence intervals and prediction error.
+
+Examples
+--------
+>>> import restrap as rs
+>>> low, high = rs.bootstrap([3, 1, 4, 1, 5, 9, 2, 6], "mean", rng=1).interval()
+>>> low < 3.875 < high
+True
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from restrap.api import *  # noqa: F403
+
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    # NumPy and Numba load on first use, so that `restrap --help` answers at once.
+    if name.startswith("__") and name != "__all__":
+        raise AttributeError(name)
+    if name in ("stats", "scipy"):
+        return importlib.import_module(f"restrap.{name}")
+    api = importlib.import_module("restrap.api")
+    globals().update({own: getattr(api, own) for own in api.__all__}, __all__=api.__all__)
+    if name not in globals():
+        raise AttributeError(f"module 'restrap' has no attribute {name!r}")
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __getattr__("__all__")

@@ -1,0 +1,1 @@
+"""Whatever the user passed, turned into validated columns."""

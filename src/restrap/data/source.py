@@ -1,0 +1,227 @@
+"""The one place that validates data: statistics and schemes ask a Source for their columns."""
+
+import numbers
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.members import Member, is_missing, member, unequal_lengths
+from restrap.data.table import Key, Place, Profile, Table
+from restrap.errors import listing, one_of, unknown
+
+MOST_ROWS = 2**31 - 1
+_WATCHED = 64  # columns of a user's function that diagnostics and simulating schemes see
+
+
+class Position(int):
+    """A column's place, never taken for a pandas column name that is an integer."""
+
+
+class Source:
+    """The user's data, and the columns asked of it so far.
+
+    A column is asked for by name, by position, or as an array with a value for each row.
+    """
+
+    def __init__(self, data: Any) -> None:
+        is_columns = isinstance(data, tuple) and data and not np.isscalar(data[0])
+        self.members: list[Member] = [member(part) for part in (data if is_columns else (data,))]
+        sizes = [len(each) for each in self.members]
+        if len(set(sizes)) > 1:
+            raise unequal_lengths(sizes)
+        self.size = sizes[0]
+        self.places = [
+            (m, j) for m, each in enumerate(self.members) for j in range(len(each.names))
+        ]
+        if not self.size or not self.places:
+            raise ValueError("data is empty; the bootstrap needs at least 2 rows.")
+        if self.size > MOST_ROWS:
+            raise ValueError(f"data in memory is limited to {MOST_ROWS:,} rows; pass Parquet.")
+        self.names = [self.members[m].names[j] for m, j in self.places]
+        self.levels: dict[Key, list[Any]] = {}
+        self._columns: dict[Key, Array] = {}
+        self._titles: dict[Key, str] = {}
+        self._homes: dict[Key, Place] = {}
+        self._missing: dict[str, Array] = {}
+        self._reserved: set[int] = set()
+        self._keeps_members = False
+
+    @property
+    def library(self) -> str:
+        """The library of the user's table."""
+        return self.members[0].library
+
+    def title(self, position: int) -> str:
+        """Name a column for display."""
+        return str(position if self.names[position] is None else self.names[position])
+
+    def _mention(self, position: int) -> str:
+        return "data" if self.names == [None] else f"column {self.title(position)!r}"
+
+    def position(self, column: Any) -> int | None:
+        """Find a column by name or position; give None for an array."""
+        if isinstance(column, Position):
+            return int(column)
+        if not isinstance(column, str | numbers.Integral):
+            return None
+        if column in self.names:
+            return self.names.index(column)
+        if not isinstance(column, str) and -len(self.names) <= int(column) < len(self.names):
+            return int(column) % len(self.names)
+        known = [j if name is None else name for j, name in enumerate(self.names)]
+        raise unknown("column", column, known)
+
+    def free_columns(self) -> list[Position]:
+        """List the columns that hold neither labels nor weights."""
+        return [Position(j) for j in range(len(self.names)) if j not in self._reserved]
+
+    def _locate(self, column: Any, what: str) -> tuple[Key, Member, int, str]:
+        position = self.position(column)
+        if position is not None:
+            m, j = self.places[position]
+            return position, self.members[m], j, self._mention(position)
+        if np.isscalar(column) or column is None or callable(column):
+            raise TypeError(
+                f"{what} must be a name, a position or an array, not {column!r}. "
+                "Options are keywords, as in q=0.95."
+            )
+        holder = member(column)
+        if len(holder) != self.size or len(holder.names) != 1:
+            raise ValueError(
+                f"{what} must be a column name, or hold one value for each of the "
+                f"{self.size:,} rows; its shape is {np.shape(holder.content)}."
+            )
+        return ("array", len(self._columns)), holder, 0, what
+
+    def number(self, column: Any, what: str = "A column", *, reserve: bool = False) -> Key:
+        """Ask for a column of numbers."""
+        key, holder, j, title = self._locate(column, what)
+        if key not in self._columns:
+            self.add(key, _floats(holder.read(j), title), title)
+        if isinstance(key, int):
+            self._homes[key] = self.places[key]
+            if reserve:
+                self._reserved.add(key)
+        return key
+
+    def add(self, key: Key, values: Array, title: str) -> Key:
+        """Add numbers (n,) or (n, p) that were worked out from the data; NaN is missing."""
+        self._columns[key], self._titles[key] = values, title
+        return key
+
+    def derived(self, values: Array, title: str) -> Key:
+        """Add such numbers under a new key."""
+        return self.add(("derived", len(self._columns)), values, title)
+
+    def codes(self, column: Any, what: str) -> tuple[Array, list[Any]]:
+        """Number a column's distinct values in sorted order; missing values get -1."""
+        import pandas as pd
+
+        _, holder, j, title = self._locate(column, what)
+        codes, levels = pd.factorize(holder.read_labels(j), sort=True)
+        if codes.min() < 0:
+            self._missing[title] = codes < 0
+        if isinstance(levels, np.ndarray) and levels.dtype.kind in "mM":
+            levels = pd.Index(levels)
+        return codes, levels.tolist()
+
+    def label(self, column: Any, role: str, what: str) -> None:
+        """Ask for labels, or for the combinations of a list of named label columns."""
+        named = isinstance(column, list | tuple) and all(isinstance(c, str) for c in column)
+        crossed = named and column and (len(column) != self.size or set(column) <= set(self.names))
+        parts = list(column) if crossed else [column]
+        codes, levels = self.codes(parts[0], what)
+        if len(parts) > 1:
+            coded = [(codes, levels), *(self.codes(part, what) for part in parts[1:])]
+            found, codes = np.unique([c for c, _ in coded], axis=1, return_inverse=True)
+            names = [known or [None] for _, known in coded]
+            levels = [tuple(v[i] for v, i in zip(names, row, strict=True)) for row in found.T]
+        self._columns[role], self.levels[role] = codes.ravel(), levels
+        positions = [self.position(part) for part in parts]
+        if positions == [None]:
+            positions = [self._copy_of(column, codes)]
+        self._reserved.update(p for p in positions if p is not None)
+        if len(positions) == 1 and positions[0] is not None:
+            self._homes[role] = self.places[positions[0]]
+
+    def _copy_of(self, labels: Any, codes: Array) -> int | None:
+        """Find the column of the data that an array of labels was taken from."""
+        given = member(labels)
+        for position, (m, j) in enumerate(self.places if len(self.places) > 1 else []):
+            holder = self.members[m]
+            if given.names[0] is not None and given.names[0] != self.names[position]:
+                continue
+            if holder.library == "numpy" or given.names[0] is not None:
+                known = codes >= 0
+                if np.array_equal(holder.read(j)[known], given.read(0)[known]):
+                    return position
+        return None
+
+    def keep_members(self, needs: Callable[[int], bool] = lambda position: True) -> None:
+        """Keep the user's own objects, for a function that may read any column it needs."""
+        self._keeps_members = True
+        ignored = set(self._reserved)
+        for m, each in enumerate(self.members):
+            for j, mask in each.missing().items():
+                position = self.places.index((m, j))
+                if needs(position):
+                    self._missing[self._mention(position)] = mask
+                else:
+                    ignored.add(position)
+        for position, (m, j) in enumerate(self.places[:_WATCHED]):
+            if position not in ignored and self.members[m].is_numeric(j):
+                self.number(Position(position))
+
+    def table(self, nan_policy: str = "raise") -> Table:
+        """Apply the policy on missing values to the columns asked for, and hand them over."""
+        one_of("nan_policy", nan_policy, ("raise", "omit"))
+        profiles = {key: Profile.of(self._columns[key], t) for key, t in self._titles.items()}
+        missing = dict(self._missing)
+        for key, profile in profiles.items():
+            if np.isnan(profile.low):
+                mask = np.isnan(self._columns[key]).reshape(self.size, -1).any(axis=1)
+                missing[profile.title] = mask
+        members = tuple(self.members) if self._keeps_members else ()
+        table = Table(self._columns, self.size, profiles, members, self._homes)
+        if not missing:
+            return table.subset(np.arange(self.size)) if members else table
+        incomplete = np.logical_or.reduce(list(missing.values()))
+        if nan_policy == "raise":
+            raise missing_values({title: int(mask.sum()) for title, mask in missing.items()})
+        if incomplete.all():
+            raise ValueError(f"Every row has a missing value, in {', '.join(missing)}.")
+        return table.subset(np.flatnonzero(~incomplete)).profiled()
+
+
+def missing_values(counts: dict[str, int]) -> ValueError:
+    """Build the error that counts missing values."""
+    found = [f"{count:,} in {title}" for title, count in counts.items()]
+    return ValueError(
+        f"Missing values: {', '.join(found[:8])}{', ...' if found[8:] else ''}. "
+        'Pass nan_policy="omit" to leave out those rows.'
+    )
+
+
+def _floats(values: Array, title: str) -> Array:
+    """Copy a column as float64."""
+    if values.dtype.kind in "biuf":
+        return values.astype(np.float64)
+    absent = is_missing(values)
+    odd: Sequence[Any] = values[~absent][:3].astype(str).tolist()
+    if values.dtype == object:
+        odd = [v for v in values[~absent] if not _is_real(v)]
+        odd = [v for v in odd if not str(v).lstrip("-").replace(".", "", 1).isdigit()] or odd
+    if len(odd):
+        raise ValueError(
+            f"Numbers are needed, but {title} holds {listing(odd[:3])}. Convert it to numbers, "
+            'or name the columns to use, as in rs.stats.mean("price").'
+        )
+    floats = np.full(len(values), np.nan)
+    floats[~absent] = values[~absent].astype(np.float64)
+    return floats
+
+
+def _is_real(value: object) -> bool:
+    return isinstance(value, numbers.Number | np.bool_) and not isinstance(value, complex)

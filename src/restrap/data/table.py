@@ -1,0 +1,202 @@
+"""Validated columns: one data set, or a stack of G data sets of equal size."""
+
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.members import Member, member
+
+Key = Hashable
+Place = tuple[int, int]  # a member, and a column within it
+
+# Keys of the columns that have a role.
+BY, GROUP, STRATUM, CLUSTER = "by", "group", "stratum", "cluster"
+FREQUENCY = "frequency"  # how many identical rows a row stands for
+
+
+class Profile(NamedTuple):
+    """What is known of a column over all the data, whichever part of it is at hand."""
+
+    title: str
+    low: float
+    high: float
+    binary: bool
+
+    @classmethod
+    def of(cls, values: Array, title: str) -> "Profile":
+        low, high = float(values.min()), float(values.max())
+        binary = {low, high} <= {0, 1} and np.count_nonzero(values) == (values == 1).sum()
+        return cls(title, low, high, bool(binary))
+
+    def merged(self, other: "Profile") -> "Profile":
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        return Profile(self.title, low, high, self.binary and other.binary)
+
+
+class Standardised(NamedTuple):
+    """A column as centre + scale × z, so that powers of z neither cancel nor overflow."""
+
+    z: Array
+    centre: Array
+    scale: float
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of shape (G, n), held as flat columns and the rows of them to use."""
+
+    columns: Mapping[Key, Array]
+    size: int
+    profiles: Mapping[Key, Profile]
+    members: tuple[Member, ...] = ()  # the user's own objects, where a function needs them
+    homes: Mapping[Key, Place] = field(default_factory=dict)  # where columns lie in members
+    rows: Array | None = None  # (G, n); None is every row, once
+    replaced: Mapping[Key, Array] = field(default_factory=dict)  # (G, n) values that override
+    centres: Mapping[Key, Array] = field(default_factory=dict)  # shared by a file's partitions
+    shuffled: bool = False  # the order of the rows has lost its meaning
+    inflation: float = 1.0  # rows in the data for each row here
+
+    @property
+    def stack(self) -> int:
+        """The number of data sets, G."""
+        if self.rows is not None:
+            return len(self.rows)
+        return max(map(len, self.replaced.values()), default=1)
+
+    def __contains__(self, key: Key) -> bool:
+        return key in self.columns
+
+    def __getitem__(self, key: Key) -> Array:
+        """Give a column (G, n), or (1, n) where the data sets share it."""
+        if key in self.replaced:
+            return self.replaced[key]
+        values = self.columns[key]
+        return values[None] if self.rows is None else values.take(self.rows, axis=0, mode="wrap")
+
+    @property
+    def measured(self) -> list[Key]:
+        """The keys of the user's own columns of numbers."""
+        return [key for key in self.profiles if isinstance(key, int)]
+
+    @property
+    def count(self) -> int:
+        """The number of rows that one data set stands for."""
+        return int(self[FREQUENCY].sum()) if FREQUENCY in self else self.size
+
+    def finite(self, key: Key) -> Array:
+        """Give a column that must hold no infinity."""
+        profile = self.profiles[key]
+        if math.isinf(profile.low) or math.isinf(profile.high):
+            raise ValueError(
+                f"There is an infinite value in {profile.title}, so this statistic does not "
+                "exist. Remove it, or use a median or another quantile."
+            )
+        return self[key]
+
+    def standardised(self, key: Key) -> Standardised:
+        """Centre on a middling value and scale by a power of two, which keeps integers exact."""
+        values, profile = self.finite(key), self.profiles[key]
+        centre = self.centres[key] if key in self.centres else middle(values)
+        scale = math.ldexp(1.0, max(-1000, math.frexp(profile.high / 2 - profile.low / 2)[1] - 1))
+        z = values * (1 / scale)
+        z -= centre * (1 / scale)
+        return Standardised(z, centre, scale)
+
+    def subset(self, rows: Array) -> "Table":
+        """Copy some rows of one data set into a table of their own."""
+        part = self.take(rows[None, None])
+        columns = {key: part[key][0] for key in self.columns}
+        members = tuple(member(argument) for argument in next(part.arguments()))
+        fresh = {"columns": columns, "members": members, "rows": None, "replaced": {}}
+        return replace(part, **fresh, shuffled=self.shuffled)  # type: ignore[arg-type]
+
+    def profiled(self) -> "Table":
+        """Measure the columns again."""
+        profiles = {key: Profile.of(self[key], p.title) for key, p in self.profiles.items()}
+        return replace(self, profiles=profiles)
+
+    def take(self, picks: Array, *, shuffled: bool = True) -> "Table":
+        """Stack the resamples whose rows are picks (G, B, m), without copying any column yet."""
+        size = picks.shape[-1]
+
+        def chosen(values: Array) -> Array:
+            offsets = np.arange(len(values))[:, None, None] * values.shape[1]
+            return values.take(picks + offsets if len(values) > 1 else picks).reshape(-1, size)
+
+        rows = picks.reshape(-1, size) if self.rows is None else chosen(self.rows)
+        replaced = {key: chosen(values) for key, values in self.replaced.items()}
+        return replace(self, size=size, rows=rows, replaced=replaced, shuffled=shuffled)
+
+    def replacing(self, columns: Mapping[Key, Array]) -> "Table":
+        """Stack copies of one data set that differ in some columns, each (B, m)."""
+        count, size = next(iter(columns.values())).shape
+        table = self
+        if size != self.size or (self.rows is not None and count > 1):
+            rows = np.broadcast_to(np.arange(size) % self.size, (1, count, size))
+            table = replace(self.take(rows, shuffled=self.shuffled), inflation=self.size / size)
+        return replace(table, replaced={**table.replaced, **columns})
+
+    def unstacked(self) -> Iterator["Table"]:
+        """Give the data sets one at a time."""
+        for g in range(self.stack):
+            rows = None if self.rows is None else self.rows[g : g + 1]
+            replaced = {key: v[g % len(v)][None] for key, v in self.replaced.items()}
+            yield replace(self, rows=rows, replaced=replaced)
+
+    def arrays(self) -> tuple[Any, ...]:
+        """Copy the user's arrays for the whole stack, each (G, n, ...)."""
+        return tuple(each.take(*self._changes(m)) for m, each in enumerate(self.members))
+
+    def arguments(self) -> Iterator[tuple[Any, ...]]:
+        """Give a fresh copy of each data set, in the objects that the user passed."""
+        if self.members and all(each.library == "numpy" for each in self.members):
+            yield from zip(*self.arrays(), strict=True)
+            return
+        changes = [self._changes(m) for m in range(len(self.members))]
+        for g in range(self.stack):
+            yield tuple(
+                each.take(rows[g], {j: v[g % len(v)] for j, v in new.items()})
+                for each, (rows, new) in zip(self.members, changes, strict=True)
+            )
+
+    def _changes(self, m: int) -> tuple[Array, dict[int, Array]]:
+        rows = self.rows
+        if rows is None:
+            rows = np.broadcast_to(np.arange(self.size), (self.stack, self.size))
+        new = {}
+        for key, values in self.replaced.items():
+            home, j = self.homes.get(key, (None, 0))
+            if home == m:
+                new[j] = values if self.members[m].is_numeric(j) else values.astype(str)
+        return rows, new
+
+
+def middle(values: Array) -> Array:
+    """Give a value (G, 1) near each data set's median, from a few evenly spaced rows."""
+    few = np.sort(values[:, :: max(1, values.shape[1] // 32)], axis=1)
+    return few[:, few.shape[1] // 2, None]
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    """Stack single data sets of equal size and like profiles."""
+    first = tables[0]
+    if len(tables) == 1:
+        return first
+    columns = {key: np.concatenate([table[key][0] for table in tables]) for key in first.columns}
+    profiles = dict(first.profiles)
+    for table in tables[1:]:
+        profiles = {key: profile.merged(table.profiles[key]) for key, profile in profiles.items()}
+    rows = np.arange(len(tables) * first.size).reshape(len(tables), -1)
+    return Table(columns, first.size, profiles, rows=rows)
+
+
+def split(codes: Array) -> dict[int, Array]:
+    """Give the rows of each code that occurs, in order."""
+    order = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
+    counts = np.bincount(codes)
+    present = np.flatnonzero(counts)
+    return dict(zip(present.tolist(), np.split(order, counts[present].cumsum()[:-1]), strict=True))

@@ -1,0 +1,148 @@
+"""The things that a scheme draws: rows or clusters, laid out stratum by stratum."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.table import CLUSTER, FREQUENCY, Table
+
+Pairs = tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class Units:
+    """How the rows of a table fall into units, and the units into strata."""
+
+    table: Table
+    edges: Array  # stratum h holds units edges[h] to edges[h + 1]
+    of_row: Array | None = None  # each row's unit; None where row i is unit i
+    clustered: bool = False  # a unit may hold several rows
+    varying: bool = False  # resamples differ in their number of rows
+    weighted: bool = False  # resamples are weights, not rows
+    _memo: list[tuple[Array, Pairs, Array]] = field(default_factory=list, init=False)
+
+    @classmethod
+    def of(
+        cls, table: Table, strata: Array | None = None, clusters: Array | None = None
+    ) -> "Units":
+        """Lay out units from the rows' codes. A cluster code in two strata is two clusters."""
+        if strata is None and clusters is None:
+            rows = np.array([0, table.size])
+            if FREQUENCY not in table:
+                return cls(table, rows)
+            strata = np.zeros(table.size, np.intp)
+        layer = np.zeros(table.size, np.intp) if strata is None else _dense(strata)
+        if clusters is None:
+            # Rows that stand for many come last, so that the others form whole tiles.
+            key = 2 * layer + (table[FREQUENCY][0] > 1 if FREQUENCY in table else 0)
+            order = np.argsort(key.astype(np.min_scalar_type(key.max())), kind="stable")
+            of_row = np.empty(table.size, np.intp)
+            of_row[order] = np.arange(table.size)
+            return cls(table, np.append(0, np.bincount(layer).cumsum()), of_row)
+        of_row = _dense(layer * (int(clusters.max()) + 1) + clusters)
+        layer_of_unit = np.empty(of_row.max() + 1, np.intp)
+        layer_of_unit[of_row] = layer
+        edges = np.append(0, np.bincount(layer_of_unit).cumsum())
+        return cls(table, edges, of_row, clustered=True, varying=True)
+
+    @property
+    def count(self) -> int:
+        """The number of distinct units, U."""
+        return int(self.edges[-1])
+
+    @property
+    def noun(self) -> str:
+        return "cluster" if self.clustered else "row"
+
+    @cached_property
+    def order(self) -> Array:
+        """The rows, unit by unit."""
+        if self.of_row is None:
+            return np.arange(self.count)
+        return np.argsort(self.of_row, kind="stable")
+
+    @cached_property
+    def frequency(self) -> Array | None:
+        """How many identical units each one stands for, unless that is always one."""
+        if self.clustered or FREQUENCY not in self.table:
+            return None
+        return self.table[FREQUENCY][0][self.order]
+
+    @cached_property
+    def mass(self) -> Array | None:
+        """How many rows each row adds when its unit is drawn, unless that is always one."""
+        return self.table[FREQUENCY] if self.clustered and FREQUENCY in self.table else None
+
+    @cached_property
+    def sizes(self) -> Array:
+        """The number of units that each stratum stands for."""
+        if self.frequency is None:
+            return self.edges[1:] - self.edges[:-1]
+        return np.add.reduceat(self.frequency, self.edges[:-1]).astype(np.int64)
+
+    @cached_property
+    def rows_each(self) -> Array:
+        """The number of rows in each unit, as a feature (1, 1, U)."""
+        return self._totals(np.ones((1, 1, self.table.size)))
+
+    def _totals(self, features: Array) -> Array:
+        if self.of_row is None:
+            return features
+        if not self.clustered:
+            return features.take(self.order, axis=-1)
+        rows = features[:, 0] if self.mass is None else features[:, 0] * self.mass
+        return np.array([np.bincount(self.of_row, row, self.count) for row in rows])[:, None]
+
+    def summed(self, features: Array, pairs: Pairs = ()) -> Array:
+        """Total features (k, G, n) by unit, once for all batches.
+
+        The number of rows follows where it varies, then the products of the given pairs.
+        """
+        for known, known_pairs, totals in self._memo:
+            if known is features and known_pairs == pairs:
+                return totals
+        totals = self._totals(features)
+        if self.varying:
+            rows = np.broadcast_to(self.rows_each, totals[:1].shape)
+            totals = np.concatenate([totals, rows])
+        if pairs:
+            totals = np.array([*totals, *(totals[i] * totals[j] for i, j in pairs)])
+        self._memo.append((features, pairs, totals))
+        return totals
+
+    def within(self, rows: Array, table: Table) -> "Units":
+        """Give the same clusters, holding only the given rows, which make up the table."""
+        of_row = rows if self.of_row is None else self.of_row[rows]
+        return Units(table, self.edges, of_row, clustered=True, varying=True)
+
+    @cached_property
+    def _extents(self) -> tuple[Array, Array]:
+        assert self.of_row is not None
+        lengths = np.bincount(self.of_row, minlength=self.count)
+        return lengths.cumsum() - lengths, lengths
+
+    def tables(self, picks: Array) -> Iterator[Table]:
+        """Build the resamples that hold the units picks (G, B, m)."""
+        if self.of_row is None:
+            yield self.table.take(picks)
+        elif not self.clustered:
+            rows = self.order.take(picks)
+            # Each draw takes the place of a row of its own stratum.
+            yield self.table.take(rows[..., self.of_row] if picks.shape[-1] == self.count else rows)
+        else:
+            firsts, lengths = self._extents
+            for drawn in picks[0]:
+                sizes = lengths[drawn]
+                fresh = np.repeat(np.arange(len(drawn)), sizes)
+                at = np.arange(len(fresh)) + (firsts[drawn] - sizes.cumsum() + sizes)[fresh]
+                yield self.table.take(self.order[at][None, None]).replacing({CLUSTER: fresh[None]})
+
+
+def _dense(codes: Array) -> Array:
+    """Renumber codes from zero, without gaps, keeping their order."""
+    if codes.max() > 4 * len(codes):
+        return np.unique(codes, return_inverse=True)[1]
+    return (np.bincount(codes) > 0).cumsum()[codes] - 1

@@ -1,0 +1,1 @@
+"""Text, frames and plots, made from plain records."""

@@ -1,0 +1,49 @@
+"""The summary of a result that a statistician would paste into an email."""
+
+from collections.abc import Sequence
+
+from restrap.display.tables import Record, Report, label, rounded
+
+
+def summary(records: Sequence[Record], about: Record) -> Report:
+    """Lay out a result's records; about describes the run."""
+    first = records[0]
+    omitted = f" ({about['n_omitted']:,} with missing values left out)" * bool(about["n_omitted"])
+    title = [
+        f"Bootstrap of {about['n_rows']:,} rows{omitted}: {about['scheme']}, "
+        f"{about['n_resamples']:,} resamples, seed {about['seed']}"
+    ]
+    labels = [key for key in ("group", "contrast") if first[key] is not None]
+    kind = "simultaneous " * first["simultaneous"] + "interval"
+    header = [
+        *labels,
+        "name",
+        "estimate",
+        "bias",
+        "std. error",
+        f"{100 * first['level']:g}% {kind}",
+    ]
+    counts = ["n"] * ("group" in labels)
+    tests = ["p"] * ("p_value" in first)
+    notes: dict[str, int] = {}
+    rows = []
+    for record in records:
+        error = record["standard_error"]
+        figures = [rounded(record[key], error) for key in ("estimate", "bias", "standard_error")]
+        found = [record["reason"]] if record["reason"] else record["notes"]
+        marks = " ".join(f"({notes.setdefault(note, len(notes) + 1)})" for note in found)
+        interval = f"[{rounded(record['low'], error)}, {rounded(record['high'], error)}]"
+        scale = (
+            f" on the {record['scale']} scale" if record["scale"] not in (None, "identity") else ""
+        )
+        rows.append([
+            *(label(record[key]) for key in (*labels, "name")),
+            *figures,
+            f"none {marks}" if record["reason"] else interval,
+            *("-" if record["reason"] else f"{record['p_value']:.2g}" for _ in tests),
+            *(f"{record['n']:,}" for _ in counts),
+            "" if record["reason"] else f"{record['method']}{scale} {marks}".strip(),
+        ])  # fmt: skip
+    header = [*header, *tests, *counts, "method"]
+    numeric = [len(labels) < j < len(header) - 1 for j in range(len(header))]
+    return Report(title, header, rows, numeric, [f"({j}) {note}" for note, j in notes.items()])

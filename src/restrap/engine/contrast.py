@@ -1,0 +1,112 @@
+"""Independent groups set against a baseline."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.engine.problem import LeftOutValues, Paired, Problem
+from restrap.engine.runner import Runner
+from restrap.statistics.combined import OPERATORS, combined_traits
+
+
+class Contrast(Problem):
+    """Each later group minus, or over, the first. Every group has its own draws."""
+
+    def __init__(self, groups: Sequence[Problem], symbol: str) -> None:
+        self._groups, self._symbol = groups, symbol
+        baseline, *others = groups
+        width = len(baseline.names)
+        least = [min(baseline, own, key=lambda group: group.terms.degrees).terms for own in others]
+        terms = replace(
+            baseline.terms,
+            details={
+                name: [own.terms.details[name] for own in groups] for name in baseline.terms.details
+            },
+            degrees=np.repeat([own.degrees for own in least], width),
+            retained=np.repeat([own.retained for own in least], width),
+            scale=1.0,
+            lone_strata=sum(group.terms.lone_strata for group in groups),
+        )
+        estimate = self._contrasted([group.estimate for group in groups])
+        names = [*baseline.names] * len(others)
+        super().__init__(names, sum(group.rows for group in groups), terms, estimate)
+        self.traits = [combined_traits(symbol, own, own) for own in baseline.traits] * len(others)
+        self.scalar = baseline.scalar and len(others) == 1
+        self.has_errors = all(group.has_errors for group in groups)
+        self.draws = sum(group.draws for group in groups)
+        self.batch_size = min(group.batch_size for group in groups)
+        self.seconds = sum(group.seconds for group in groups)
+
+    def _contrasted(self, values: Sequence[Array]) -> Array:
+        contrasts = np.concatenate([OPERATORS[self._symbol](own, values[0]) for own in values[1:]])
+        return np.where(np.isinf(contrasts), np.nan, contrasts)
+
+    def _combined_error(self, values: Sequence[Array], errors: Sequence[Array]) -> Array:
+        base, base_error = values[0], errors[0]
+        if self._symbol == "-":
+            return np.concatenate([np.hypot(error, base_error) for error in errors[1:]])
+        pairs = zip(values[1:], errors[1:], strict=True)
+        return np.concatenate(
+            [np.hypot(e, own / base * base_error) / abs(base) for own, e in pairs]
+        )
+
+    @property
+    def too_small(self) -> Any:
+        return self.terms.degrees < 2  # the two groups pool their evidence
+
+    def replicates(self, start: int, stop: int) -> Array:
+        return self._contrasted([g.adjusted(g.replicates(start, stop)) for g in self._groups])
+
+    def replicates_with_errors(self, start: int, stop: int) -> tuple[Array, Array]:
+        drawn = [group.replicates_with_errors(start, stop) for group in self._groups]
+        values = [group.adjusted(own) for group, (own, _) in zip(self._groups, drawn, strict=True)]
+        return self._contrasted(values), self._combined_error(values, [own for _, own in drawn])
+
+    def error(self) -> Array:
+        estimates = [group.estimate for group in self._groups]
+        return self._combined_error(estimates, [group.error() for group in self._groups])
+
+    def nested(self, start: int, stop: int, count: int) -> Array:
+        return self._contrasted([group.nested(start, stop, count) for group in self._groups])
+
+    def nested_in_data(self, count: int) -> Array:
+        return self._contrasted([group.nested_in_data(count) for group in self._groups])
+
+    def leave_out(self, runner: Runner, *, every_unit: bool = False) -> LeftOutValues:
+        parts = [group.leave_out(runner, every_unit=every_unit) for group in self._groups]
+        values, frequency = [], []
+        for g, part in enumerate(parts):
+            count = part.values.shape[1]
+            held = [np.repeat(group.estimate[:, None], count, axis=1) for group in self._groups]
+            values.append(self._contrasted([*held[:g], part.values, *held[g + 1 :]]))
+            frequency.append(np.ones(count) if part.frequency is None else part.frequency)
+        return LeftOutValues(
+            np.hstack(values),
+            np.append(0, np.concatenate([np.diff(part.edges) for part in parts]).cumsum()),
+            np.concatenate([part.units for part in parts]),
+            np.concatenate([part.degrees for part in parts]),
+            np.concatenate(frequency),
+        )
+
+    def exact(self) -> Sequence[Any]:
+        baseline, *others = self._groups
+        known = baseline.exact()
+        return [
+            Paired(
+                self._symbol, (fact, base), (own.estimate[j : j + 1], baseline.estimate[j : j + 1])
+            )
+            if fact and base and (self._symbol == "-" or own.traits[j].positive)
+            else None
+            for own in others
+            for j, (fact, base) in enumerate(zip(own.exact(), known, strict=True))
+        ]
+
+    def columns(self) -> Iterator[Array]:
+        return itertools.chain.from_iterable(group.columns() for group in self._groups)
+
+    def failure(self, replicate: int) -> Exception | None:
+        return next(filter(None, (group.failure(replicate) for group in self._groups)), None)

@@ -1,0 +1,190 @@
+"""The usual problem: one statistic under one scheme."""
+
+import time
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.repeats import collapsed
+from restrap.data.table import Table
+from restrap.data.units import Units
+from restrap.engine.problem import LeftOutValues, Problem
+from restrap.engine.runner import Runner, spans
+from restrap.schemes.base import Scheme
+from restrap.schemes.batch import Batch, LeftOut, Whole
+from restrap.schemes.stream import INNER, JACKKNIFE, Stream, fitting
+from restrap.statistics.base import Statistic
+
+_GROUPS = 250  # of units, where leaving out each would cost too much
+_MOST_POOLS = 25
+_NONE = np.empty(0)
+
+
+class Resampling(Problem):
+    """A statistic on a stack of data sets.
+
+    With plain=True it takes no shortcut, so that its resamples can be had as data sets.
+    """
+
+    def __init__(
+        self,
+        statistic: Statistic,
+        scheme: Scheme,
+        table: Table,
+        stream: Stream,
+        *,
+        plain: bool = False,
+    ) -> None:
+        self.statistic, self._scheme, self._stream = statistic.pinned(table), scheme, stream
+        self.data = self.table = table
+        if scheme.merges_rows and statistic.merges_rows and not plain:
+            self.table = collapsed(table)
+        self.evaluator = evaluator = self.statistic.bind(self.table)
+        self.needs = evaluator.needs._replace(rows=True, ranks=()) if plain else evaluator.needs
+        self.stack, self.has_errors = table.stack, evaluator.has_errors
+        began = time.perf_counter()
+        self._whole = Whole(Units.of(self.table))
+        self.estimate = self.evaluate(self._whole)[:, 0]
+        seconds = time.perf_counter() - began
+        self.sampler = sampler = scheme.plan(self, stream)
+        if evaluator.parameters > 1 and not sampler.units.clustered:
+            sampler.state(degrees=min(sampler.terms.degrees, table.count - evaluator.parameters))
+        super().__init__(evaluator.names, table.count, sampler.terms, self.estimate)
+        self.traits, self.scalar = evaluator.traits, evaluator.scalar
+        self.draws, self.batch_size = sampler.draws * evaluator.effort, sampler.batch_size
+        if statistic.opaque or not sampler.terms.compiled:
+            self.seconds = seconds
+
+    @cached_property
+    def centre(self) -> Array:  # type: ignore[override]
+        return self.sampler.centre()
+
+    def evaluate(self, draws: Batch | Table) -> Array:
+        """Give the statistic (K, B) on a batch, or on a stack of new data sets."""
+        evaluator, batch = self._ready(draws)
+        return self._flat(evaluator.evaluate(batch))
+
+    def _ready(self, draws: Batch | Table) -> tuple[Any, Batch]:
+        if isinstance(draws, Table):
+            return self.statistic.bind(draws), Whole(Units.of(draws))
+        return self.evaluator, draws
+
+    def _flat(self, values: Array) -> Array:
+        return values.reshape(len(values) * self.stack, -1)
+
+    def replicates(self, start: int, stop: int) -> Array:
+        return self.evaluate(self.sampler.draw(start, stop))
+
+    def replicates_with_errors(self, start: int, stop: int) -> tuple[Array, Array]:
+        evaluator, batch = self._ready(self.sampler.draw(start, stop))
+        values, errors = map(self._flat, evaluator.evaluate_with_errors(batch))
+        scale = self.terms.inner_scale
+        return values, errors if isinstance(scale, float) else errors * scale[:, None]
+
+    def error(self) -> Array:
+        return self.evaluator.evaluate_with_errors(Whole(self.sampler.units))[1].ravel()
+
+    @cached_property
+    def _plain(self) -> "Resampling":
+        if self.table is self.data and self.sampler.gives_rows:
+            return self
+        return Resampling(self.statistic, self._scheme, self.data, self._stream, plain=True)
+
+    def nested(self, start: int, stop: int, count: int) -> Array:
+        draws = self._plain.sampler.draw(start, stop)
+        keys = self._stream.children(INNER).children(range(start, stop)).keys
+        values = self._inner([draws] if isinstance(draws, Table) else draws.tables(), keys, count)
+        outer, roots = self.adjusted(values[..., 0])[..., None], values - values[..., :1]
+        roots[..., 1:] -= (self.centre - self.estimate)[:, None, None]
+        return outer + np.reshape(self.terms.inner_scale, (-1, 1, 1)) * roots
+
+    def nested_in_data(self, count: int) -> Array:
+        values = self._inner([self.data], self._stream.children(INNER).keys, count)
+        values[..., 1:] -= (self.centre - self.estimate)[:, None, None]
+        return values
+
+    def _inner(self, stacks: Any, keys: Array, count: int) -> Array:
+        """Give each data set's estimate and count raw replicates, as (K, B, 1 + count)."""
+        scheme, done = self.sampler.inner(), 0
+        values = np.full((len(self.names), len(keys), 1 + count), np.nan)
+        for stack in stacks:
+            for table in [stack] if scheme.stacks and self.statistic.stacks else stack.unstacked():
+                own, stream = values[:, done:][:, : table.stack], Stream(keys[done:][: table.stack])
+                done += table.stack
+                try:
+                    inner = Resampling(self.statistic, scheme, table, stream)
+                except (ArithmeticError, ValueError):
+                    if table.stack > 1:
+                        raise
+                    continue  # a resample that the scheme cannot serve is a failed one
+                drawn = [inner.replicates(*span) for span in spans(0, count, inner.batch_size)]
+                own[...] = np.hstack([inner.estimate[:, None], *drawn]).reshape(own.shape)
+        return values.reshape(len(self.estimate), -1, 1 + count)
+
+    def null_test(self, count: int, runner: Runner) -> Any:
+        return self.sampler.null_test(count, runner)  # type: ignore[attr-defined]
+
+    def leave_out(self, runner: Runner, *, every_unit: bool = False) -> LeftOutValues:
+        units, evaluator = self.sampler.units, self.evaluator
+        cheap = not evaluator.needs.weights
+        many = units.count > evaluator.exact_jackknife
+        merged = units.frequency is not None
+        if self.table is not self.data and (every_unit or (many and not cheap)):
+            return self._plain.leave_out(runner, every_unit=every_unit)
+        order = None if units.clustered else units.of_row
+        each = LeftOutValues(
+            _NONE, units.edges, units.sizes, units.sizes - 1, units.frequency, order
+        )
+        if not units.clustered and (values := evaluator.leave_one_out()) is not None:
+            return each._replace(values=self._flat(values).take(units.order, axis=1))
+        groups = None
+        if many and not merged and not (every_unit and cheap):
+            groups, each = _grouped(units, self._stream)
+        count = int(each.edges[-1])
+        step = count if cheap else fitting(2**20, self.stack * self.table.size)
+        values = np.empty((len(self.estimate), count))
+
+        def work(span: tuple[int, int]) -> Array:
+            return self.evaluate(LeftOut(units, groups, *span))
+
+        def store(span: tuple[int, int], part: Array) -> None:
+            values[:, slice(*span)] = part
+
+        step = min(step, runner.span(self.seconds, count))
+        runner.each(work, spans(0, count, step), store, compiled=self.compiled)
+        return each._replace(values=values)
+
+    def exact(self) -> Sequence[Any]:
+        if "order_statistic" not in self.terms.methods:
+            return super().exact()
+        return self.evaluator.exact(self._whole)
+
+    def columns(self) -> Iterator[Array]:
+        if self.table is self.data:
+            return self.evaluator.columns()
+        return (self.data[key] for key in self.data.measured)
+
+    def failure(self, replicate: int) -> Exception | None:
+        evaluator, batch = self._ready(self.sampler.draw(replicate, replicate + 1))
+        evaluator.evaluate(batch)
+        return evaluator.failure()
+
+
+def _grouped(units: Units, stream: Stream) -> tuple[Array, LeftOutValues]:
+    """Deal the units into groups at random, within each stratum unless strata are many."""
+    sizes, edges, degrees = np.diff(units.edges), units.edges, units.sizes - 1
+    totals = units.sizes
+    if len(sizes) > _MOST_POOLS:
+        sizes, edges = np.array([units.count]), edges[[0, -1]]
+        totals, degrees = totals.sum(keepdims=True), degrees.sum(keepdims=True)
+    counts = np.minimum(sizes, _GROUPS // len(sizes))
+    firsts = np.append(0, counts.cumsum())
+    rng, groups = stream.generator(JACKKNIFE), np.empty(units.count, np.uint8)
+    for first, count, begin, size in zip(firsts, counts, edges, sizes, strict=False):
+        own = groups[begin : begin + size]
+        own[:] = np.tile(np.arange(first, first + count, dtype=np.uint8), size // count + 1)[:size]
+        rng.shuffle(own)
+    return groups, LeftOutValues(_NONE, firsts, totals, degrees)

@@ -1,0 +1,135 @@
+"""The one loop that works through resamples: in this thread, on threads, or on workers."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from restrap.engine import remote
+from restrap.engine.progress import Progress
+from restrap.errors import whole_number
+from restrap.schemes.stream import fitting
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(32, CORES), "restrap")
+
+
+if hasattr(os, "register_at_fork"):  # a child inherits the pool, but not its threads
+    os.register_at_fork(after_in_child=_threads.cache_clear)
+
+
+def spans(start: int, stop: int, step: int) -> list[tuple[int, int]]:
+    """Cut a range at the multiples of step."""
+    return [
+        (max(at, start), min(at + step, stop)) for at in range(start - start % step, stop, step)
+    ]
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Where work is done, and whether to show its progress."""
+
+    workers: Any = None
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.workers is None or self.workers == -1 or self.is_executor:
+            return
+        try:
+            whole_number("workers", self.workers, 1)
+        except (TypeError, ValueError) as error:
+            raise type(error)(
+                "workers must be a positive count, -1 for all cores, an Executor or a Dask "
+                f"client, not {self.workers!r}."
+            ) from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Runner, (self.local.workers, self.progress)  # an executor cannot travel
+
+    @property
+    def is_executor(self) -> bool:
+        return hasattr(self.workers, "submit")
+
+    @property
+    def local(self) -> "Runner":
+        """This runner without its executor, which may since have been shut down."""
+        return Runner(None, self.progress) if self.is_executor else self
+
+    @property
+    def count(self) -> int:
+        """The number of threads or workers."""
+        if self.is_executor:
+            return remote.size_of(self.workers) or CORES
+        return CORES if self.workers in (None, -1) else int(self.workers)
+
+    def is_remote(self, compiled: bool) -> bool:
+        """Say whether work would leave this process."""
+        return self.is_executor or (not compiled and self.workers is not None and self.count > 1)
+
+    def span(self, seconds: float, total: int) -> int:
+        """Give the resamples in one piece of work that takes the given time for each."""
+        shared = fitting(total, 2 * self.count) if self.is_remote(not seconds) else total
+        return min(shared, fitting(0.25 / seconds, 1)) if seconds else shared
+
+    def each(
+        self,
+        work: Callable[[Item], Output],
+        items: Sequence[Item],
+        store: Callable[[Item, Output], None],
+        *,
+        compiled: bool,
+    ) -> None:
+        """Call store(item, work(item)) for every item, in any order and from any thread."""
+        with Progress(self.progress, len(items)) as progress:
+
+            def finish(item: Item, output: Output) -> None:
+                store(item, output)
+                progress.advance()
+
+            if self.is_remote(compiled):
+                executor = self.workers if self.is_executor else None
+                remote.each(work, items, finish, executor, self.count)
+            else:
+                _on_threads(work, items, finish, min(self.count, len(items)) if compiled else 1)
+
+
+SERIAL = Runner(1, False)
+
+
+def _on_threads(
+    work: Callable[[Item], Output],
+    items: Sequence[Item],
+    finish: Callable[[Item, Output], None],
+    count: int,
+) -> None:
+    """Share the items between this thread and count − 1 others."""
+    waiting = list(reversed(items))
+
+    def drain() -> None:
+        try:
+            with np.errstate(all="ignore"):  # failures are counted, not printed
+                while True:
+                    try:
+                        item = waiting.pop()
+                    except IndexError:
+                        return
+                    finish(item, work(item))
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the others stop too
+
+    others = [_threads().submit(drain) for _ in range(count - 1)]
+    drain()
+    for other in others:
+        if not other.cancel():
+            other.result()

@@ -1,0 +1,1 @@
+"""From replicates to figures: intervals, the jackknife and diagnostics."""

@@ -1,0 +1,292 @@
+"""Signs, in the data or the replicates, that the bootstrap fails.
+
+Each check looks at all of a problem's figures at once, and yields those that it objects to.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.inference.evidence import Evidence
+
+_MOST_FAILED = 0.02  # nearly all of one tail of a 95% interval
+_FEWEST_RESAMPLES = 199
+_WATCHED_ROWS = 20_000
+
+
+class Diagnostic(NamedTuple):
+    """One finding about one component of a result.
+
+    Attributes
+    ----------
+    kind : str
+        A short name, such as ``"extreme"`` or ``"heavy_tails"``.
+    message : str
+        What was seen, and what to do.
+    fatal : bool
+        Whether the default interval is refused.
+    component : str
+        The entry of ``result.names`` that it concerns.
+
+    Examples
+    --------
+    >>> [found.kind for found in rs.bootstrap([3, 1, 4, 1, 5, 9], "max").diagnostics]
+    ['extreme']
+    """
+
+    kind: str
+    message: str
+    fatal: bool
+    component: str = ""
+
+
+Findings = Iterator[tuple[int, Diagnostic]]
+UNDEFINED = (
+    "The statistic is not a finite number on the data themselves. Look for a column that does "
+    "not vary, a class that is absent, or a division by zero."
+)
+_SUBSAMPLE = "Use scheme=rs.Subsample(), or rs.Parametric(...) if you trust a model."
+
+
+def _flag(mask: Array, kind: str, message: str | Callable[[int], str], *, fatal: bool) -> Findings:
+    for k in mask.nonzero()[0].tolist():
+        yield k, Diagnostic(kind, message if isinstance(message, str) else message(k), fatal)
+
+
+def _by_figure(evidence: Evidence, by_data_set: Array) -> Array:
+    return np.resize(by_data_set, len(evidence.estimate))
+
+
+def _undefined(evidence: Evidence, watched: Array) -> Findings:
+    problem = evidence.problem
+    reason = problem.reason or UNDEFINED
+    yield from _flag(watched & ~np.isfinite(evidence.estimate), "undefined", reason, fatal=True)
+    if problem.reason or problem.rows < 2:
+        reason = problem.reason or "There is only one row; the bootstrap needs more."
+        yield from _flag(watched, "too_small", reason, fatal=True)
+
+
+def _too_small(evidence: Evidence, watched: Array) -> Findings:
+    unit = evidence.terms.unit
+    message = (
+        f"There are too few {unit}s for resampling to show the uncertainty: it needs at least 4, "
+        "or 3 in each group compared. Collect more, or use a model-based interval."
+    )
+    yield from _flag(watched & evidence.problem.too_small, "too_small", message, fatal=True)
+
+
+def _failed(evidence: Evidence, watched: Array) -> Findings:
+    if evidence.sorted.complete:
+        return
+    failed = evidence.failed
+
+    def message(k: int) -> str:
+        error = evidence.problem.failure(int(np.isnan(evidence.replicates[k]).argmax()))
+        cause = f" (the first with {type(error).__name__}: {error})" if error else ""
+        return (
+            f"The statistic failed on {failed[k]:,} of {evidence.count:,} resamples{cause}, which "
+            "are left out. If a rare class or level drops out of them, use rs.Stratified(...), "
+            "or rs.Wild() for a regression."
+        )
+
+    many = failed > _MOST_FAILED * evidence.count
+    yield from _flag(watched & many, "failed", message, fatal=True)
+    yield from _flag(watched & (failed > 0) & ~many, "failed", message, fatal=False)
+
+
+def _extreme(evidence: Evidence, watched: Array) -> Findings:
+    if evidence.terms.suits_extremes:
+        return
+    traits = evidence.problem.traits
+    message = f"The ordinary bootstrap fails for a maximum or minimum. {_SUBSAMPLE}"
+    if any(own.extreme for own in traits):
+        named = evidence.each([own.extreme for own in traits])
+        yield from _flag(watched & named, "extreme", message, fatal=True)
+    if all(own.smooth for own in traits):
+        return
+    watched = watched & evidence.each([not own.smooth for own in traits])
+    ties, ordered = evidence.position[1], evidence.sorted
+    hidden = watched & (ties > 0.2) & evidence.each([own.opaque for own in traits])
+    if hidden.any():
+        # Ties make atoms too, but only an extreme hangs on a row or two and on no others.
+        moved = np.count_nonzero(evidence.influence.changes, axis=1)
+        few = 4 if evidence.influence.changes.shape[1] >= 40 else 2
+        steps = (ordered.values[:, 1:] > ordered.values[:, :-1]).sum(axis=1)
+        hidden &= (moved > 0) & (moved <= few) & (steps >= 3)
+    ends = ordered.ends
+    piled = watched[:, None] & (ordered.at((0.025, 0.975)) == ends)
+    for column in evidence.problem.columns() if piled.any() else ():
+        bounds = np.stack([column.min(axis=1), column.max(axis=1)], axis=-1)
+        held = (column[:, None] == bounds[..., None]).mean(axis=-1)
+        rare = np.where((held < 0.25) & (held.sum(axis=1, keepdims=True) < 1), bounds, np.nan)
+        hidden |= (piled & (ends == np.resize(rare, ends.shape))).any(axis=1)
+
+    def found(k: int) -> str:
+        return (
+            "The statistic hangs on the most extreme rows, like a maximum or minimum, and there "
+            f"the ordinary bootstrap fails ({ties[k]:.0%} of the replicates equal the estimate). "
+            + _SUBSAMPLE
+        )
+
+    yield from _flag(hidden, "extreme", found, fatal=True)
+
+
+def _constant(evidence: Evidence, watched: Array) -> Findings:
+    low, high = evidence.sorted.ends.T
+    constant = watched & (high - low <= 4e-15 * np.abs(evidence.estimate))
+    if not constant.any():
+        return
+    columns = list(evidence.problem.columns())
+    varies, tied = np.zeros((2, len(constant)), bool)
+    for column in columns:
+        varies |= _by_figure(evidence, column.min(axis=1) < column.max(axis=1))
+        classes = len(columns) > 1 and np.isin(column, (0, 1)).all()
+        for k in np.flatnonzero(constant) if not classes else ():
+            tied[k] |= (column[k % len(column)] == evidence.estimate[k]).sum() > 2
+    # A quantile of heavily tied data really can be known exactly.
+    traits = evidence.problem.traits
+    known = (
+        evidence.each([t.quantile for t in traits])
+        | evidence.each([t.opaque for t in traits]) & tied
+    )
+
+    def message(k: int) -> str:
+        cause = "Every resample gives the same value" if varies[k] else "The data do not vary"
+        return (
+            f"{cause}, so resampling cannot measure the uncertainty, which is not zero. "
+            "Collect more data, or use a model-based interval."
+        )
+
+    yield from _flag(constant & ~(varies & known), "constant", message, fatal=True)
+
+
+def lopsided(evidence: Evidence, least: float) -> Array:
+    """Mark figures with less than this share of their replicates on one side of the estimate."""
+    below, ties = evidence.position
+    return np.abs(below + ties / 2 - 0.5) > 0.5 - least
+
+
+def _one_sided(evidence: Evidence, watched: Array) -> Findings:
+    if not evidence.terms.suits_extremes:
+        message = (
+            "Nearly all the replicates lie on one side of the estimate, so resamples do not "
+            "behave like new data; repeated rows may bias the statistic. Use rs.Subsample()."
+        )
+        yield from _flag(watched & lopsided(evidence, 0.005), "one_sided", message, fatal=True)
+
+
+def _heavy_tails(column: Array) -> Array:
+    """Say whether Hill's estimate of the tail index is clearly under 2, for each data set."""
+    values = np.sort(column[:, :: -(-column.shape[1] // _WATCHED_ROWS)], axis=1)
+    n = values.shape[1]
+    k = min(round(2 * n**0.5), n // 3)
+    if k < 5:
+        return np.zeros(len(column), bool)
+    tail = np.sort(np.abs(values - values[:, n // 2, None]), axis=1)[:, -k - 1 :]
+    hill = np.log(tail[:, 1:] / tail[:, :1]).mean(axis=1)
+    return (tail[:, 0] > 0) & (hill > 0.5 + 1.9 / k**0.5)
+
+
+def _influential(evidence: Evidence, watched: Array) -> Findings:
+    if "bca" not in evidence.terms.methods:
+        return
+    watched = watched & evidence.each([not own.quantile for own in evidence.problem.traits])
+    if not watched.any():
+        return
+    influence, unit = evidence.influence, evidence.terms.unit
+    share, groups = influence.largest_share, influence.changes.shape[1]
+    heavy = watched & (share > max(0.15, 5 / groups))
+    if heavy.any():
+        found = [_by_figure(evidence, _heavy_tails(own)) for own in evidence.problem.columns()]
+        heavy &= np.any(found, axis=0)
+    message = (
+        "The data have very heavy tails; their variance may not exist, and then the bootstrap "
+        "fails. Use a median or a trimmed mean, or scheme=rs.Subsample()."
+    )
+    yield from _flag(heavy, "heavy_tails", message, fatal=False)
+    # One unit's share of centred values cannot pass 1 − 1/n.
+    dominant = watched & ~heavy & (share > (0.975 if groups < 30 else 0.9) * (1 - 1 / groups))
+    message = (
+        f"One {unit} accounts for nearly all of the uncertainty, so the interval rests on it. "
+        "Check it (see result.jackknife.influence), or use a robust statistic."
+    )
+    yield from _flag(dominant & (groups >= 10), "dominant", message, fatal=False)
+
+
+def _degenerate(evidence: Evidence, watched: Array) -> Findings:
+    """Look for a law like a chi-square's where a normal one was due."""
+    if evidence.terms.suits_extremes or evidence.problem.rows < 30:
+        return
+    low, lower, middle, upper, high = evidence.sorted.at((0.01, 0.3, 0.5, 0.7, 0.99)).T
+    skew = np.abs(high + low - 2 * middle) / (high - low)
+    suspect = watched & (skew > 0.6) & (lower < middle) & (middle < upper)
+    if suspect.any():
+        bias, error = evidence.moments
+        suspect &= (np.abs(bias) > 0.25 * error) & (evidence.position[1] < 0.02)
+        message = (
+            "The replicates are very skewed and biased, as for a degenerate statistic whose "
+            "first-order term vanishes, and there the bootstrap fails. Use scheme=rs.Subsample()."
+        )
+        yield from _flag(suspect, "degenerate", message, fatal=False)
+
+
+def _serial(evidence: Evidence, watched: Array) -> Findings:
+    if not evidence.terms.assumes_independence or evidence.problem.rows < 20:
+        return
+    found, ordered = np.zeros(len(watched)), np.zeros(len(watched), bool)
+    columns = list(evidence.problem.columns())
+    for column in columns:
+        values = column[:, :_WATCHED_ROWS]
+        z = values - values.mean(axis=1, keepdims=True)
+        z /= np.abs(z).max(axis=1, keepdims=True)
+        lagged = np.vecdot(z[:, 1:], z[:, :-1]) / np.vecdot(z, z)
+        strong = lagged > max(0.1, 3.2 / values.shape[1] ** 0.5)
+        if strong.any():
+            found = np.fmax(found, _by_figure(evidence, np.where(strong, lagged, 0)))
+            steps = np.diff(values, axis=1)
+            ordered |= _by_figure(evidence, (steps >= 0).all(axis=1) | (steps <= 0).all(axis=1))
+
+    def message(k: int) -> str:
+        return (
+            f"Neighbouring rows are alike (lag-1 correlation {found[k]:.2f}), but were resampled "
+            "as independent, so the interval may be too narrow. For a time series use "
+            "scheme=rs.Blocks() or rs.Sieve(); for grouped rows, rs.Cluster(...)."
+        )
+
+    # Rows that are merely sorted by a column say nothing about dependence.
+    yield from _flag(watched & (found > 0) & ~ordered, "serial_dependence", message, fatal=False)
+
+
+def _design(evidence: Evidence, watched: Array) -> Findings:
+    terms = evidence.terms
+    if evidence.count < _FEWEST_RESAMPLES and not terms.exhaustive:
+        message = f"{evidence.count} resamples are too few for a steady interval; use 999 or more."
+        yield from _flag(watched, "few_resamples", message, fatal=False)
+    if terms.lone_strata:
+        message = (
+            f"{terms.lone_strata:,} of the strata hold one {terms.unit} and so add no variance; "
+            "the interval may be too narrow. Merge each with a similar stratum."
+        )
+        yield from _flag(watched, "lone_strata", message, fatal=False)
+
+
+# In order: a figure that is refused is not looked at further.
+_OF_RESAMPLING = (
+    _too_small, _failed, _extreme, _constant, _one_sided, _influential, _degenerate, _design,
+)  # fmt: skip
+
+
+def diagnose(evidence: Evidence, resampled: Array) -> dict[int, list[Diagnostic]]:
+    """Give the findings for each figure; resampled marks those whose interval rests on resamples."""
+    findings: dict[int, list[Diagnostic]] = {}
+    standing = np.ones(len(resampled), bool)
+    checks = [_undefined, *(_OF_RESAMPLING if resampled.any() else ()), _serial]
+    for check in checks:
+        watched = standing & resampled if check in _OF_RESAMPLING else standing.copy()
+        for k, diagnostic in check(evidence, watched) if watched.any() else ():
+            if standing[k]:
+                findings.setdefault(k, []).append(diagnostic)
+                standing[k] = not diagnostic.fatal
+    return findings

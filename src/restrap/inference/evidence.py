@@ -1,0 +1,202 @@
+"""A problem with its replicates, and whatever more is worked out from them on demand."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.engine.problem import Problem
+from restrap.engine.replicates import Job, run
+from restrap.engine.runner import Runner
+from restrap.errors import BootstrapFailure
+from restrap.inference.jackknife import Influence
+from restrap.inference.quantiles import Sorted
+
+SMALL = 500  # degrees of freedom up to which studentizing is worth its cost
+MOST_RESAMPLES, MOST_VALUES = 10**8, 10**9
+_INNER_FOR_ERRORS, _INNER_FOR_LEVELS = 50, 250
+
+
+class Studentized(NamedTuple):
+    """Adjusted replicates (K, B), their standard errors, and the estimate's own (K,)."""
+
+    values: Array
+    errors: Array
+    error: Array
+
+
+class Evidence:
+    """All that is known about one problem's K figures."""
+
+    def __init__(
+        self, problem: Problem, runner: Runner, replicates: Array, errors: Array | None = None
+    ) -> None:
+        self.problem, self.runner, self.replicates = problem, runner, replicates
+        self.terms, self.estimate, self.errors = problem.terms, problem.estimate, errors
+        self.count = replicates.shape[1]
+
+    def each(self, per_component: Sequence[Any]) -> Array:
+        """Repeat one value for each component over the data sets."""
+        return np.array(per_component).repeat(self.problem.stack)
+
+    def rows(self, component: int) -> slice:
+        """Give the figures of one component."""
+        return slice(component * self.problem.stack, (component + 1) * self.problem.stack)
+
+    @cached_property
+    def values(self) -> Array:
+        """The estimate plus the roots (K, B)."""
+        return self.problem.adjusted(self.replicates)
+
+    @property
+    def roots(self) -> Array:
+        return np.where(
+            self.values == self.estimate[:, None], 0, self.values - self.estimate[:, None]
+        )
+
+    @cached_property
+    def sorted(self) -> Sorted:
+        return Sorted(self.values)
+
+    def forget_sorted(self) -> None:
+        """Free the sorted copy, which is quick to make again."""
+        vars(self).pop("sorted", None)
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """The bias, and the standard error with divisor B."""
+        valid, (lowest, highest) = self.sorted.valid, self.sorted.ends.T
+        unit = np.maximum(np.maximum(highest - self.estimate, self.estimate - lowest), 1e-307)
+        roots = self.values - self.estimate[:, None]
+        roots *= 1 / unit[:, None]  # so that squares neither overflow nor underflow
+        if not self.sorted.complete:
+            roots[np.isnan(self.values)] = 0
+        mean = roots.sum(axis=1) / valid
+        variance = np.maximum(np.einsum("kb,kb->k", roots, roots) / valid - mean * mean, 0)
+        bias, error = unit * mean, unit * np.sqrt(variance)
+        unbounded = np.isinf(unit)
+        return np.where(unbounded, lowest + highest, bias), np.where(unbounded, np.inf, error)
+
+    @property
+    def failed(self) -> Array:
+        return self.count - self.sorted.valid
+
+    @property
+    def monte_carlo_errors(self) -> Array:
+        """The errors (K, 2) of the bias and of the standard error."""
+        (bias, error), valid = self.moments, self.sorted.valid
+        kurtosis = np.nansum(((self.roots - bias[:, None]) / error[:, None]) ** 4, axis=1) / valid
+        shares = np.c_[np.ones_like(error), np.sqrt(np.maximum(kurtosis - 1, 0)) / 2]
+        return (error / np.sqrt(valid))[:, None] * shares * (not self.terms.exhaustive)
+
+    @cached_property
+    def described(self) -> str:
+        return str(self.terms.scheme)
+
+    @cached_property
+    def position(self) -> tuple[Array, Array]:
+        """The shares of replicates below the estimate, and equal to it but for rounding."""
+        spread = np.nan_to_num(self.sorted.middle_range, nan=0, posinf=0)
+        slack = 1e-10 * spread + 1e-15 * np.abs(self.estimate)
+        below = self.sorted.share_below(self.estimate - slack)
+        return below, self.sorted.share_below(self.estimate + slack, "right") - below
+
+    @cached_property
+    def influence(self) -> Influence:
+        return Influence(self.problem.leave_out(self.runner), self.estimate)
+
+    @cached_property
+    def exact(self) -> Sequence[Any]:
+        return self.problem.exact()
+
+    @cached_property
+    def null_test(self) -> Any:
+        return self.problem.null_test(self.count, self.runner)
+
+    @cached_property
+    def studentized(self) -> Studentized:
+        """Standard errors come from a formula, or else from resampling each resample."""
+        problem = self.problem
+        if not problem.has_errors:
+            values, errors = self._nested(_INNER_FOR_ERRORS, _with_spread)
+            return Studentized(values, errors, _with_spread(problem.nested_in_data(999))[1][:, 0])
+        values, errors = self.values, self.errors
+        if errors is None:
+            job = Job(problem, problem.replicates_with_errors, 0, self.count, cost=2)
+            ((replicates, errors),) = run([job], self.runner)
+            values = problem.adjusted(replicates)
+        return Studentized(values, errors, problem.error())
+
+    @cached_property
+    def inner_levels(self) -> Sorted:
+        """For each resample, the share of its own replicates that lie below the estimate."""
+        estimate = self.estimate[:, None, None]
+
+        def level(nested: Array) -> list[Array]:
+            inner = nested[..., 1:]
+            below = (inner < estimate).sum(axis=-1) + (inner == estimate).sum(axis=-1) / 2
+            valid = (~np.isnan(inner)).sum(axis=-1)
+            return [np.where(valid > 0, (below + 0.5) / (valid + 1), np.nan)]
+
+        return Sorted(self._nested(_INNER_FOR_LEVELS, level)[0])
+
+    def _nested(self, inner: int, summarise: Any) -> list[Array]:
+        """Summarise inner resamples of the first 999 resamples, or of a tenth if that is more."""
+        problem = self.problem
+        if not self.terms.nests:
+            raise ValueError(
+                f"Under {self.terms.scheme}, studentized needs a formula for the standard error, "
+                "which only functions of means have. Use method='expanded'."
+            )
+        count = self.terms.exhaustive or max(min(self.count, 999), self.count // 10)
+        job = Job(problem, lambda *span: summarise(problem.nested(*span, inner)), 0, count, inner)
+        return run([job], self.runner)[0]
+
+
+def _with_spread(nested: Array) -> list[Array]:
+    """Give each resample's value, and the root mean square of its own roots."""
+    roots = np.abs(nested[..., 1:] - nested[..., :1])
+    unit = np.fmax(np.fmax.reduce(roots, axis=-1), 5e-324)
+    squares = np.nansum((roots / unit[..., None]) ** 2, axis=-1)
+    return [nested[..., 0], unit * np.sqrt(squares / (~np.isnan(roots)).sum(axis=-1))]
+
+
+def is_small(problem: Problem) -> bool:
+    """Say whether the default will studentize with a formula, if the pivots prove sound."""
+    terms = problem.terms
+    wanted = problem.has_errors and "studentized" in terms.preferred[:1]
+    return wanted and (terms.self_normalises or np.min(terms.degrees) <= SMALL)
+
+
+def gather(
+    problems: Sequence[Problem], count: int, runner: Runner, earlier: Sequence[Evidence] = ()
+) -> list[Evidence]:
+    """Draw count resamples of each problem, or as many more as earlier evidence lacks."""
+    figures = sum(len(problem.estimate) for problem in problems)
+    counts = [problem.terms.exhaustive or count for problem in problems]
+    if count > MOST_RESAMPLES or figures * max(counts) > MOST_VALUES:
+        raise ValueError(
+            f"The limits are {MOST_RESAMPLES:,} resamples and {MOST_VALUES:,} replicates in all, "
+            f"and this asks for {max(count, *counts):,} of {figures:,} figure(s). Lower n_resamples."
+        )
+    start = earlier[0].count if earlier else 0
+    jobs = [Job(p, _computation(p), start, own) for p, own in zip(problems, counts, strict=True)]
+    outputs = run(jobs, runner)
+    for old, new in zip(earlier, outputs, strict=False):
+        new[:] = [np.hstack(pair) for pair in zip((old.replicates, old.errors), new, strict=False)]
+    evidence = [Evidence(p, runner.local, *own) for p, own in zip(problems, outputs, strict=True)]
+    if all(
+        np.isnan(own.replicates[:, -1]).all() and np.isnan(own.replicates).all() for own in evidence
+    ):
+        raise problems[0].failure(0) or BootstrapFailure(
+            problems[0].reason or "The statistic is undefined on every resample."
+        )
+    return evidence
+
+
+def _computation(problem: Problem) -> Any:
+    if is_small(problem):
+        return problem.replicates_with_errors
+    return lambda start, stop: [problem.replicates(start, stop)]

@@ -1,0 +1,109 @@
+"""Intervals read from the replicates. Each method turns evidence into a Curve."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtrit
+
+from restrap.arrays import Array
+from restrap.inference.curve import Curve, Limits, both
+from restrap.inference.evidence import Evidence
+
+
+def _resampled(evidence: Evidence, limits: Callable[[Array], Limits]) -> Curve:
+    return Curve(limits, 1 / (evidence.count + 1))
+
+
+def normal(evidence: Evidence) -> Curve:
+    """Give estimate − bias ± z × standard error."""
+    bias, error = evidence.moments
+
+    def limits(tail: Array) -> Limits:
+        z = ndtri(tail)[:, None] * [1, -1]
+        noise = error[:, None] * np.sqrt((1 + z * z / 2) / evidence.count)
+        return (evidence.estimate - bias)[:, None] + error[:, None] * z, noise
+
+    return Curve(limits)
+
+
+def percentile(evidence: Evidence) -> Curve:
+    """Give the quantiles of the replicates."""
+    return _resampled(evidence, lambda tail: evidence.sorted.quantiles(both(tail)))
+
+
+def basic(evidence: Evidence) -> Curve:
+    """Give the estimate minus the quantiles of the roots."""
+    estimate = evidence.estimate[:, None]
+
+    def limits(tail: Array) -> Limits:
+        quantiles, noise = evidence.sorted.quantiles(both(tail)[:, ::-1])
+        return estimate - (quantiles - estimate), noise
+
+    return _resampled(evidence, limits)
+
+
+def widened(levels: Array, degrees: Any, retained: Any) -> Array:
+    """Give Student's quantiles in place of normal ones, stretched for the variance that is lost."""
+    degrees, retained = np.reshape(degrees, (-1, 1)), np.reshape(retained, (-1, 1))
+    return stdtrit(np.maximum(degrees, 1), levels) / np.sqrt(retained)
+
+
+def expanded(evidence: Evidence) -> Curve:
+    """Give the percentile interval at levels that make it as wide as Student's (Hesterberg, 2015)."""
+    terms = evidence.terms
+
+    def limits(tail: Array) -> Limits:
+        return evidence.sorted.quantiles(ndtr(widened(both(tail), terms.degrees, terms.retained)))
+
+    return _resampled(evidence, limits)
+
+
+def _corrected(evidence: Evidence, acceleration: Any, score: Callable[[Array], Array]) -> Curve:
+    """Move the levels by Efron's (1987) bias correction and acceleration."""
+    below, ties = evidence.position
+    least = 0.5 / evidence.count
+    share = np.clip(below + ties / 2, least, 1 - least)[:, None]
+    z0, a = ndtri(share), np.reshape(acceleration, (-1, 1))
+
+    def limits(tail: Array) -> Limits:
+        z = np.clip(z0 + score(both(tail)), -1e6, 1e6)
+        shrink = np.maximum(1 - a * z, 1e-9)
+        moved = z0 + z / shrink
+        levels = ndtr(moved)
+        # z0 is estimated from the same replicates, and its error moves the levels.
+        slope = (1 + shrink**-2) * np.exp((z0 * z0 - moved * moved) / 2)
+        shared = np.minimum(levels, share) - levels * share
+        noise = levels * (1 - levels) + slope * (slope * share * (1 - share) - 2 * shared)
+        return evidence.sorted.quantiles(levels, np.maximum(noise, 0))
+
+    return _resampled(evidence, limits)
+
+
+def bc(evidence: Evidence) -> Curve:
+    """Give the bias-corrected percentile interval."""
+    return _corrected(evidence, 0.0, ndtri)
+
+
+def bca(evidence: Evidence) -> Curve:
+    """Give the bias-corrected and accelerated interval."""
+    return _corrected(evidence, evidence.influence.acceleration, ndtri)
+
+
+def expanded_bca(evidence: Evidence) -> Curve:
+    """Give BCa at expanded levels, with degrees of freedom that allow for strata and kurtosis."""
+    influence = evidence.influence
+    return _corrected(
+        evidence, influence.acceleration, lambda p: widened(p, *influence.uncertainty)
+    )
+
+
+def double(evidence: Evidence) -> Curve:
+    """Give the percentile interval at levels calibrated by resampling each resample."""
+    inner = evidence.inner_levels
+
+    def limits(tail: Array) -> Limits:
+        levels, error = inner.quantiles(both(tail))
+        return evidence.sorted.quantiles(levels, levels * (1 - levels) + evidence.count * error**2)
+
+    return Curve(limits, 1 / (inner.size + 1))

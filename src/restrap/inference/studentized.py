@@ -1,0 +1,96 @@
+"""The bootstrap-t, on the plain scale or on one that respects the parameter's range."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from restrap.arrays import Array
+from restrap.inference.curve import Curve, Limits, both
+from restrap.inference.evidence import Evidence
+from restrap.inference.quantiles import Sorted
+
+
+class Scale(NamedTuple):
+    """A rising map from a range onto the whole line: log for one bound, logit for two."""
+
+    low: float = -math.inf
+    high: float = math.inf
+
+    @property
+    def name(self) -> str:
+        bounds = math.isfinite(self.low) + math.isfinite(self.high)
+        return "Fisher z" if self == (-1, 1) else ("identity", "log", "logit")[bounds]
+
+    def forward(self, values: Array) -> tuple[Array, Any]:
+        """Give the mapped values, and the map's slope there."""
+        if self.name == "identity":
+            return values, 1.0
+        gaps = [
+            (sign, np.maximum(sign * (values - bound), 0))
+            for sign, bound in ((1, self.low), (-1, self.high))
+            if math.isfinite(bound)
+        ]
+        mapped: Any = sum(sign * np.log(gap) for sign, gap in gaps)
+        return mapped, sum(1 / gap for _, gap in gaps)
+
+    def back(self, mapped: Array) -> Array:
+        if math.isfinite(self.low) and math.isfinite(self.high):
+            return self.low + (self.high - self.low) * expit(mapped)
+        if math.isfinite(self.high):
+            return self.high - np.exp(-mapped)
+        return self.low + np.exp(mapped) if math.isfinite(self.low) else mapped
+
+
+class Pivots:
+    """(t* − t) / se* for every figure, each component on its own scale."""
+
+    def __init__(self, evidence: Evidence, scales: list[Scale]) -> None:
+        self._evidence, self.scales = evidence, scales
+        self._parts = [(evidence.rows(j), scale) for j, scale in enumerate(scales)]
+        if len(set(scales)) == 1:
+            self._parts = [(slice(None), scales[0])]
+        self._centre, self._error = np.empty((2, len(evidence.estimate), 1))
+        for rows, scale in self._parts:
+            self._centre[rows], slope = scale.forward(evidence.estimate[rows, None])
+            self._error[rows] = evidence.studentized.error[rows, None] * slope
+        self.sorted = Sorted(self.draws(), in_place=True)
+
+    def draws(self) -> Array:
+        values, errors, _ = self._evidence.studentized
+        pivots = np.empty_like(values)
+        for rows, scale in self._parts:
+            mapped, slope = scale.forward(values[rows])
+            own = np.subtract(mapped, self._centre[rows], out=pivots[rows])
+            own /= errors[rows] if isinstance(slope, float) else errors[rows] * slope
+        if not math.isfinite(pivots.sum()):
+            # A resample that does not vary, or lies on a bound, is as far out as can be.
+            odd = np.nonzero(np.isnan(pivots))
+            roots = values[odd] - self._evidence.estimate[odd[0]]
+            pivots[odd] = np.where(roots == 0, 0, roots * np.inf)
+        return pivots
+
+    @property
+    def sound(self) -> Array:
+        """Whether each figure's pivots are finite far enough into both tails."""
+        finite = np.isfinite(self.sorted.at((0.015, 0.985))).all(axis=1)
+        return finite & (self._error[:, 0] > 0) & np.isfinite(self._error[:, 0])
+
+    def limits(self, tail: Array) -> Limits:
+        quantiles, noise = self.sorted.quantiles(both(tail)[:, ::-1])
+        mapped = self._centre - np.where(self._error > 0, self._error * quantiles, 0)
+        ends, noise = np.empty_like(mapped), self._error * noise
+        for rows, scale in self._parts:
+            ends[rows] = scale.back(mapped[rows])
+            noise[rows] /= scale.forward(ends[rows])[1]
+        return ends, noise
+
+    @property
+    def curve(self) -> Curve:
+        return Curve(self.limits, 1 / (self.sorted.size + 1), self.draws)
+
+
+def studentized(evidence: Evidence) -> Curve:
+    """Give the textbook bootstrap-t."""
+    return Pivots(evidence, [Scale()] * len(evidence.problem.traits)).curve

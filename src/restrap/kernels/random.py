@@ -1,0 +1,70 @@
+"""SplitMix64 as a counter-based generator: word i of a key is a pure function of both."""
+
+from typing import Any
+
+import numpy as np
+from numpy import uint64
+
+from restrap.arrays import Array
+from restrap.kernels import helper, kernel
+
+GOLDEN, FIRST, SECOND = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+_LOW, _HALF = uint64(0xFFFFFFFF), uint64(32)
+
+
+@helper
+def word(key: Any, counter: Any) -> Any:
+    """Give 64 random bits. They also serve as the key of a further stream."""
+    bits = uint64(key) + uint64(counter) * uint64(GOLDEN)
+    bits = (bits ^ (bits >> uint64(30))) * uint64(FIRST)
+    bits = (bits ^ (bits >> uint64(27))) * uint64(SECOND)
+    return bits ^ (bits >> uint64(31))
+
+
+@helper
+def below(bits: Any, bound: Any) -> Any:
+    """Map 64 bits to an index under a 32-bit bound, uniformly to 2⁻³²."""
+    width = uint64(bound) & _LOW
+    return ((bits >> _HALF) * width + (((bits & _LOW) * width) >> _HALF)) >> _HALF
+
+
+@helper
+def two_below(bits: Any, bound: Any) -> Any:
+    """Map 64 bits to two 16-bit indices, uniformly to 1e-6 for a bound up to 4,096."""
+    width = uint64(bound) & _LOW
+    return ((bits & _LOW) * width) >> _HALF | (((bits >> _HALF) * width) >> _HALF) << uint64(16)
+
+
+@helper
+def uniform(bits: Any) -> Any:
+    """Map 64 bits into the open interval (0, 1)."""
+    return (np.int64(bits >> uint64(12)) + 0.5) * 2.0**-52
+
+
+@kernel
+def uniforms(keys: Array, start: int, out: Array) -> None:
+    """Fill out (G, B, n) with uniform numbers."""
+    for g in range(out.shape[0]):
+        for b in range(out.shape[1]):
+            key, row = word(keys[g], start + b), out[g, b]
+            for i in range(len(row)):
+                row[i] = uniform(word(key, i))
+
+
+@kernel
+def choices(keys: Array, start: int, values: Array, cumulative: Array, out: Array) -> None:
+    """Fill out (G, B, n) from a law on a few values, given its cumulative probabilities."""
+    words = np.empty((out.shape[2] + 1) // 2, np.uint64)
+    halves = words.view(np.uint32)
+    for g in range(out.shape[0]):
+        for b in range(out.shape[1]):
+            key, row = word(keys[g], start + b), out[g, b]
+            for i in range(len(words)):
+                words[i] = word(key, i)
+            for i in range(len(row)):
+                row[i] = values[0]
+            # One sweep for each value vectorises; a search for each draw would not.
+            for j in range(1, len(values)):
+                threshold, value = np.uint32(cumulative[j - 1] * 2.0**32), values[j]
+                for i in range(len(row)):
+                    row[i] = value if halves[i] >= threshold else row[i]

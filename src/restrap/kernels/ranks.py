@@ -1,0 +1,217 @@
+"""Functions of ranks: the rows are sorted once, and each resample reads its weights in order.
+
+Every kernel takes the weights (G, B, U) of the units and a Ranking, and returns (G, B) values.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.kernels import helper, kernel, reduction
+
+_CHUNK = 64
+
+
+class Ranking(NamedTuple):
+    """Rows in rising order, each field (G, n)."""
+
+    values: Array
+    unit: Array  # the unit that the row belongs to
+    mass: Array  # what one draw of that unit gives the row
+    partner: Array  # a second column, in the same order
+
+
+@helper
+def _fields(ranking: Ranking, g: int) -> tuple[Array, Array, Array, Array]:
+    return ranking.values[g], ranking.unit[g], ranking.mass[g], ranking.partner[g]
+
+
+@reduction
+def _total(w: Array, unit: Array, mass: Array) -> float:
+    total = 0.0
+    for j in range(len(unit)):
+        total += w[unit[j]] * mass[j]
+    return total
+
+
+@reduction
+def _excess(w: Array, unit: Array, mass: Array, values: Array) -> float:
+    total = 0.0
+    for j in range(len(unit)):
+        total += w[unit[j]] * mass[j] * (values[j] - values[0])
+    return total
+
+
+@helper
+def _include(mean: Any, seen: float, value: float, weight: float) -> tuple[Any, float]:
+    """Update a (first value, sum of excesses) pair, which keeps ties and infinities exact."""
+    if weight <= 0:
+        return mean, seen
+    if seen == 0:
+        return (value, 0.0), weight
+    if value != mean[0] and np.isfinite(mean[0]):
+        return (mean[0], mean[1] + weight * (value - mean[0])), seen + weight
+    return mean, seen + weight
+
+
+@kernel
+def window_means(weights: Array, ranking: Ranking, windows: Array) -> Array:
+    """Average the sorted resample over m windows, giving (m, G, B).
+
+    windows is (m, 3, G, B): a start, an end and the resample's size, all counted in rows.
+    """
+    stack, count, _ = weights.shape
+    out = np.empty((len(windows), stack, count))
+    n = ranking.values.shape[1]
+    before = np.zeros((n + _CHUNK - 1) // _CHUNK + 1)
+    for g in range(stack):
+        values, unit, mass, _ = _fields(ranking, g)
+        for b in range(count):
+            w = weights[g, b]
+            for chunk in range(len(before) - 1):
+                rows = slice(chunk * _CHUNK, (chunk + 1) * _CHUNK)
+                before[chunk + 1] = before[chunk] + _total(w, unit[rows], mass[rows])
+            for m in range(len(windows)):
+                stretch = before[-1] / windows[m, 2, g, b]
+                low, high = windows[m, 0, g, b] * stretch, windows[m, 1, g, b] * stretch
+                chunk = 0
+                while chunk < len(before) - 2 and before[chunk + 1] <= low:
+                    chunk += 1
+                mean, seen, passed, j = (np.nan, 0.0), 0.0, before[chunk], chunk * _CHUNK
+                while passed < high and j < n:
+                    step, value, chunk = 1, values[j], j // _CHUNK
+                    reached = passed + w[unit[j]] * mass[j]
+                    if j % _CHUNK == 0 and low <= passed and before[chunk + 1] < high:
+                        rows = slice(j, j + _CHUNK)  # wholly inside: take it in one step
+                        excess = _excess(w, unit[rows], mass[rows], values[rows])
+                        if np.isfinite(excess) and before[chunk + 1] > passed:
+                            step, reached = _CHUNK, before[chunk + 1]
+                            value += excess / (reached - passed)
+                    overlap = min(reached, high) - max(passed, low)
+                    mean, seen = _include(mean, seen, value, overlap)
+                    passed, j = reached, j + step
+                out[m, g, b] = mean[0] + mean[1] / seen
+    return out
+
+
+@kernel
+def median_distance(weights: Array, ranking: Ranking, centres: Array, sizes: Array) -> Array:
+    """Give the median distance from centres (G, B), by walking outward on both sides."""
+    out = np.empty(weights.shape[:2])
+    for g in range(len(weights)):
+        values, unit, mass, _ = _fields(ranking, g)
+        for b in range(weights.shape[1]):
+            w, centre = weights[g, b], centres[g, b]
+            total = _total(w, unit, mass)
+            half_row = total / sizes[g, b] / 2
+            low, high = total / 2 - half_row, total / 2 + half_row
+            right = np.searchsorted(values, centre)
+            left, passed, mean, seen = right - 1, 0.0, (np.nan, 0.0), 0.0
+            while passed < high and (left >= 0 or right < len(values)):
+                leftward = right == len(values) or (
+                    left >= 0 and centre - values[left] < values[right] - centre
+                )
+                j = left if leftward else right
+                left, right = left - leftward, right + (not leftward)
+                reached = passed + w[unit[j]] * mass[j]
+                if reached > low:
+                    overlap = min(reached, high) - max(passed, low)
+                    mean, seen = _include(mean, seen, abs(values[j] - centre), overlap)
+                passed = reached
+            out[g, b] = mean[0] + mean[1] / seen
+    return out
+
+
+@kernel
+def gini(weights: Array, ranking: Ranking) -> Array:
+    """Give the mean absolute difference over twice the mean."""
+    out = np.empty(weights.shape[:2])
+    for g in range(len(weights)):
+        values, unit, mass, _ = _fields(ranking, g)
+        for b in range(weights.shape[1]):
+            w = weights[g, b]
+            passed = amount = ranked = 0.0
+            for j in range(len(values)):
+                weight = w[unit[j]] * mass[j]
+                amount += weight * values[j]
+                ranked += weight * values[j] * (2 * passed + weight)
+                passed += weight
+            out[g, b] = max(ranked / (passed * amount) - 1, 0.0) if amount > 0 else np.nan
+    return out
+
+
+@kernel
+def auc(weights: Array, ranking: Ranking) -> Array:
+    """Give the chance that a positive (partner 1) outscores a negative; a tie counts half."""
+    out = np.empty(weights.shape[:2])
+    for g in range(len(weights)):
+        values, unit, mass, label = _fields(ranking, g)
+        last = len(values) - 1
+        for b in range(weights.shape[1]):
+            w = weights[g, b]
+            area = positives = negatives = tied = lower = 0.0
+            for j in range(len(values)):
+                weight = w[unit[j]] * mass[j]
+                tied += weight * label[j]
+                negatives += weight - weight * label[j]
+                if j == last or values[j] != values[j + 1]:
+                    area += tied * (lower + negatives)
+                    positives, lower, tied = positives + tied, negatives, 0.0
+            out[g, b] = area / (2 * positives * negatives)
+    return out
+
+
+@kernel
+def average_precision(weights: Array, ranking: Ranking) -> Array:
+    """Give the precision at each positive's score, averaged; the best scores come first."""
+    out = np.empty(weights.shape[:2])
+    for g in range(len(weights)):
+        values, unit, mass, label = _fields(ranking, g)
+        last = len(values) - 1
+        for b in range(weights.shape[1]):
+            w = weights[g, b]
+            area = positives = earlier = passed = 0.0
+            for j in range(len(values)):
+                weight = w[unit[j]] * mass[j]
+                positives += weight * label[j]
+                passed += weight
+                if j == last or values[j] != values[j + 1]:
+                    area += (positives - earlier) * positives / max(passed, 1e-300)
+                    earlier = positives
+            out[g, b] = area / positives
+    return out
+
+
+@helper
+def _midranks(w: Array, ranking: Ranking, g: int, out: Array) -> float:
+    """Write each row's mid-rank, less the mean rank, and give their sum of squares."""
+    values, unit, mass, row = _fields(ranking, g)
+    passed, tied, squares, first = -_total(w, unit, mass) / 2, 0.0, 0.0, 0
+    for j in range(len(values)):
+        tied += w[unit[j]] * mass[j]
+        if j == len(values) - 1 or values[j] != values[j + 1]:
+            rank = passed + tied / 2
+            while first <= j:
+                out[np.uint32(row[first])] = rank
+                first += 1
+            passed, squares, tied = passed + tied, squares + tied * rank * rank, 0.0
+    return squares
+
+
+@kernel
+def spearman(weights: Array, first: Ranking, second: Ranking) -> Array:
+    """Give the correlation of mid-ranks; each ranking's partner is the row's number."""
+    out = np.empty(weights.shape[:2])
+    x, y = np.empty(first.values.shape[1]), np.empty(first.values.shape[1])
+    for g in range(len(weights)):
+        _, unit, mass, row = _fields(first, g)
+        for b in range(weights.shape[1]):
+            w = weights[g, b]
+            spread = np.sqrt(_midranks(w, first, g, x) * _midranks(w, second, g, y))
+            product = 0.0
+            for j in range(len(x)):
+                i = np.uint32(row[j])
+                product += w[unit[j]] * mass[j] * x[i] * y[i]
+            out[g, b] = product / spread
+    return out

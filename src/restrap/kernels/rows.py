@@ -1,0 +1,42 @@
+"""Lists of rows: drawing them, and counting them."""
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.kernels import kernel
+from restrap.kernels.random import below, word
+
+
+@kernel
+def with_replacement(keys: Array, start: int, population: int, out: Array) -> None:
+    """Fill out (G, B, m) with independent rows."""
+    for g in range(out.shape[0]):
+        for b in range(out.shape[1]):
+            key, row = word(keys[g], start + b), out[g, b]
+            for i in range(len(row)):
+                row[i] = below(word(key, i), population)
+
+
+@kernel
+def without_replacement(keys: Array, start: int, population: int, out: Array) -> None:
+    """Fill out (G, B, m) with distinct rows, by a partial shuffle that is undone each time."""
+    deck, swapped = np.arange(population), np.empty(out.shape[2], np.int64)
+    for g in range(out.shape[0]):
+        for b in range(out.shape[1]):
+            key, row = word(keys[g], start + b), out[g, b]
+            for i in range(len(row)):
+                swapped[i] = i + np.int64(below(word(key, i), population - i))
+            for i in range(len(row)):
+                row[i], deck[swapped[i]] = deck[swapped[i]], deck[i]
+            for other in swapped:
+                deck[other] = other
+
+
+@kernel
+def tally(picks: Array, out: Array) -> None:
+    """Count picks (G, B, m) into out (G, B, U)."""
+    for g in range(out.shape[0]):
+        for b in range(out.shape[1]):
+            counts = out[g, b]
+            for unit in picks[g, b]:
+                counts[np.uint64(unit)] += 1

@@ -1,0 +1,495 @@
+"""What every verb returns."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.display.summary import summary
+from restrap.display.tables import Report, Shown, frame, label
+from restrap.engine.runner import SERIAL, Runner
+from restrap.errors import BootstrapFailure, listing, one_of, unknown, warn, whole_number
+from restrap.inference.analysis import SIDES, Analysis, Row, check_level
+from restrap.inference.auto import check_method
+from restrap.inference.diagnostics import Diagnostic
+from restrap.inference.evidence import Evidence, gather
+from restrap.inference.interval import Interval
+from restrap.inference.jackknife import Jackknife, jackknife
+
+Item = TypeVar("Item")
+_ANY: Any = object()
+_KEPT_SORTED = 2**22  # replicates up to which a result keeps their sorted copy
+
+
+class Component(NamedTuple):
+    """One figure's key, and where it lies: figure k of a part of the evidence."""
+
+    group: Any
+    contrast: str | None
+    name: str
+    part: int
+    k: int
+
+
+class Run(NamedTuple):
+    """Facts about the call that made a result."""
+
+    seed: int
+    n_rows: int
+    n_omitted: int
+    scheme: Any
+    library: str
+    runner: Runner
+
+
+class MonteCarloError(NamedTuple):
+    """The standard errors that a finite number of resamples leaves in two figures."""
+
+    bias: Any
+    standard_error: Any
+
+
+class Frozen(Shown):
+    """A value that cannot be changed, and that pickles even if it holds lambdas."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"A {type(self).__name__} cannot be changed.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        import cloudpickle
+
+        return _unpickled, (type(self), cloudpickle.dumps(vars(self)))
+
+
+def _unpickled(kind: Any, state: bytes) -> Any:
+    import pickle
+
+    value = object.__new__(kind)
+    vars(value).update(pickle.loads(state))
+    return value
+
+
+class Result(Frozen):
+    """The replicates of a statistic, and everything that follows from them.
+
+    Figures are floats where the call asked for one number, and otherwise arrays in the order of
+    `names`. ``result["name"]`` and `select` pick components.
+
+    Examples
+    --------
+    >>> result = rs.bootstrap([3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487], "mean", rng=1)
+    >>> round(result.estimate, 1), round(result.standard_error, -1)
+    (108.1, 40.0)
+    >>> result.interval().method
+    'studentized'
+    """
+
+    _parts: Sequence[Evidence]
+    _components: Sequence[Component]
+    _scalar: bool
+    _run: Run
+
+    def __init__(
+        self, parts: Sequence[Evidence], components: Sequence[Component], scalar: bool, run: Run
+    ) -> None:
+        vars(self).update(_parts=parts, _components=components, _scalar=scalar, _run=run)
+
+    def _with(self, **changes: Any) -> Self:
+        changed = object.__new__(type(self))
+        kept = {name: value for name, value in vars(self).items() if name.startswith("_")}
+        vars(changed).update(kept, **changes)
+        return changed
+
+    def _layout(self) -> dict[int, list[int]]:
+        """Give the places in this result of each part's components."""
+        places: dict[int, list[int]] = {}
+        for at, component in enumerate(self._components):
+            places.setdefault(component.part, []).append(at)
+        return places
+
+    def _each(self, work: Callable[[Evidence, list[int], list[int]], Iterable[Item]]) -> list[Item]:
+        """Gather work(part, its figures, their places) in the order of the components."""
+        items: list[Any] = [None] * len(self._components)
+        layout = self._layout()
+        large = len(items) * self.n_resamples > _KEPT_SORTED
+
+        def of_part(part: int) -> Iterable[Item]:
+            evidence, places = self._parts[part], layout[part]
+            found = work(evidence, [self._components[at].k for at in places], places)
+            if large:
+                evidence.forget_sorted()
+            return found
+
+        def store(part: int, found: Iterable[Item]) -> None:
+            for at, item in zip(layout[part], found, strict=True):
+                items[at] = item
+
+        threaded = large and all(evidence.problem.compiled for evidence in self._parts)
+        runner = self._run.runner.local if threaded else SERIAL
+        runner.each(of_part, list(layout), store, compiled=True)
+        return items
+
+    def _array(self, of: Callable[[Evidence], Array]) -> Array:
+        return np.array(self._each(lambda evidence, figures, _: of(evidence)[figures]))
+
+    def _shaped(self, values: Any) -> Any:
+        """Give a float or a read-only array, from values whose first axis is the components."""
+        array = np.asarray(values).T
+        array.flags.writeable = False
+        if self._scalar:
+            return array[..., 0] if array.ndim > 1 else array.item()
+        return array
+
+    @property
+    def names(self) -> list[str]:
+        """A label for each component, made of its group, contrast and name."""
+        varied = len({component.name for component in self._components}) > 1
+        return [
+            ": ".join(
+                label(own) for own in (group, contrast, name if varied else None) if own is not None
+            )
+            or name
+            for group, contrast, name, *_ in self._components
+        ]
+
+    @property
+    def estimate(self) -> Any:
+        """The statistic on the data."""
+        return self._shaped(self._array(lambda evidence: evidence.estimate))
+
+    @cached_property
+    def replicates(self) -> Array:
+        """The statistic on each resample, shape (B,) or (B, k); NaN where it failed."""
+        return self._shaped(self._array(lambda evidence: evidence.replicates))
+
+    @property
+    def roots(self) -> Array:
+        """θ̂* − θ̂, centred and scaled as the scheme requires. Their law stands in for θ̂ − θ's."""
+        return self._shaped(self._array(lambda evidence: evidence.roots))
+
+    @property
+    def bias(self) -> Any:
+        """The mean of the roots."""
+        return self._shaped(self._array(lambda evidence: evidence.moments[0]))
+
+    @property
+    def standard_error(self) -> Any:
+        """The standard deviation of the roots, with divisor B."""
+        return self._shaped(self._array(lambda evidence: evidence.moments[1]))
+
+    @property
+    def variance(self) -> Any:
+        """The variance of the roots, with divisor B."""
+        return self._shaped(self._array(lambda evidence: evidence.moments[1] ** 2))
+
+    @property
+    def covariance(self) -> Any:
+        """The covariance of the roots, shape (k, k), over the resamples on which none failed."""
+        roots = self._array(lambda evidence: evidence.roots)
+        failed = np.isnan(roots)
+        kept = roots[:, ~failed[~failed.all(axis=1)].any(axis=0)]
+        covariance = np.cov(kept, ddof=0).reshape(len(roots), -1)
+        return covariance.item() if self._scalar else covariance
+
+    @property
+    def mc_error(self) -> MonteCarloError:
+        """The Monte Carlo errors of ``bias`` and ``standard_error``."""
+        errors = self._array(lambda evidence: evidence.monte_carlo_errors)
+        return MonteCarloError(*map(self._shaped, errors.T))
+
+    @property
+    def jackknife(self) -> Jackknife:
+        """The leave-one-out values, influence values, bias and standard error."""
+        parts = self._layout()
+        evidence = self._parts[next(iter(parts))]
+        figures = [component.k for component in self._components]
+        if len(parts) > 1 or len({k % evidence.problem.stack for k in figures}) > 1:
+            raise ValueError("The jackknife is of one group at a time: use select(group=...).")
+        return Jackknife(
+            *(self._shaped(own[figures]) for own in jackknife(evidence.problem, evidence.runner))
+        )
+
+    @property
+    def n_resamples(self) -> int:
+        """B."""
+        return self._parts[0].count
+
+    @property
+    def n_failed(self) -> int:
+        """The number of resamples on which some component could not be computed."""
+        failed = self._array(lambda e: np.isnan(e.replicates) & ~np.isnan(e.estimate)[:, None])
+        return int(failed.any(axis=0).sum())
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows used."""
+        return self._run.n_rows
+
+    @property
+    def n_omitted(self) -> int:
+        """The number of rows left out for their missing values."""
+        return self._run.n_omitted
+
+    @property
+    def seed(self) -> int:
+        """The value of ``rng`` that repeats this result."""
+        return self._run.seed
+
+    @property
+    def scheme(self) -> Any:
+        """The scheme, with what was chosen from the data filled in unless that differs by group."""
+        return (
+            self._parts[self._components[0].part].terms.scheme
+            if len(self._layout()) == 1
+            else self._run.scheme
+        )
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """What the scheme chose from the data, such as a block length; by group if there are some."""
+        found = {c.group: dict(self._parts[c.part].terms.details) for c in self._components}
+        return found.get(None, found)
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        """Signs that the default interval fails or may not cover; empty if there are none."""
+        found = self._each(lambda e, figures, _: Analysis(e, figures, "auto").diagnostics())
+        pairs = zip(self.names, found, strict=True)
+        return [each._replace(component=name) for name, own in pairs for each in own]
+
+    def __getitem__(self, name: Any) -> Self:
+        """Pick components by an entry of `names`, or by name, group or contrast."""
+        keys = [
+            (full, c.name, c.group, c.contrast, c.name.partition("(")[0])
+            for full, c in zip(self.names, self._components, strict=True)
+        ]
+        for column in zip(*keys, strict=True):
+            if name is not None and name in column:
+                return self._picked([own == name for own in column])
+        raise KeyError(str(unknown("component", name, self.names)))
+
+    __iter__ = None
+
+    def select(self, name: Any = _ANY, *, group: Any = _ANY, contrast: Any = _ANY) -> Self:
+        """Pick the components that match every key given; a list matches any of its entries.
+
+        Examples
+        --------
+        >>> data = {"arm": list("aaaabbbb"), "y": [1, 2, 3, 6, 5, 6, 7, 10]}
+        >>> rs.bootstrap(data, ["mean", "median"], by="arm").select("mean", group="b").estimate
+        7.0
+        """
+        kept = np.ones(len(self._components), bool)
+        for j, (key, wanted) in enumerate(
+            zip(Component._fields, (group, contrast, name), strict=False)
+        ):
+            if wanted is not _ANY:
+                known = [component[j] for component in self._components]
+                choices = wanted if isinstance(wanted, list) else [wanted]
+                for choice in choices:
+                    one_of(key, choice, dict.fromkeys(known))
+                kept &= [own in choices for own in known]
+        if not kept.any():
+            raise ValueError(f"No component has all those keys; there are {listing(self.names)}.")
+        return self._picked(kept.tolist())
+
+    def _picked(self, kept: Sequence[bool]) -> Self:
+        components = [own for own, keep in zip(self._components, kept, strict=True) if keep]
+        return self._with(_components=components, _scalar=len(components) == 1)
+
+    def extended(self, n: int) -> Self:
+        """Give this result with n more resamples: what one longer run would have given.
+
+        Examples
+        --------
+        >>> rs.bootstrap([3, 1, 4, 1, 5], "mean", n_resamples=999).extended(1000).n_resamples
+        1999
+        """
+        if self._parts[0].terms.exhaustive:
+            raise ValueError("Exhaustive() has already listed every resample.")
+        count = self.n_resamples + whole_number("n", n, 1)
+        problems = [evidence.problem for evidence in self._parts]
+        return self._with(_parts=gather(problems, count, self._run.runner.local, self._parts))
+
+    def _rows(self, level: float, method: str, alternative: str, simultaneous: bool) -> list[Row]:
+        level, method = check_level(level), check_method(method)
+        one_of("alternative", alternative, SIDES)
+        if simultaneous:  # groups are independent, so their coverages multiply
+            level **= 1 / len(
+                {(c.part, c.k % self._parts[c.part].problem.stack) for c in self._components}
+            )
+        return self._each(
+            lambda evidence, figures, _: Analysis(evidence, figures, method).rows(
+                level, alternative, simultaneous=simultaneous
+            )
+        )
+
+    def _heed(self, findings: Sequence[Sequence[Diagnostic]]) -> tuple[str, ...]:
+        """Raise if any component is refused; otherwise warn once for each kind of doubt."""
+        kinds: dict[tuple[bool, str], list[tuple[int, str]]] = {}
+        for at, own in enumerate(findings):
+            for found in own:
+                kinds.setdefault((not found.fatal, found.kind), []).append((at, found.message))
+        notes = []
+        for (doubt, _), cases in sorted(kinds.items()):
+            names = self.names
+            where = "" if self._scalar else f"For {listing((names[at] for at, _ in cases), 3)}: "
+            notes.append(where + cases[0][1])
+            if not doubt:
+                rest = " print(result) and to_frame() show the others." * (len(cases) < len(names))
+                raise BootstrapFailure(notes[-1] + rest)
+            warn(notes[-1])
+        return tuple(notes)
+
+    def interval(
+        self,
+        level: float = 0.95,
+        *,
+        method: str = "auto",
+        alternative: str = "two-sided",
+        simultaneous: bool = False,
+    ) -> Interval:
+        """Give a confidence interval.
+
+        Parameters
+        ----------
+        level : float
+            Between 0 and 1.
+        method : str
+            ``"auto"`` suits the statistic and the scheme, and refuses where the bootstrap is seen
+            to fail. A named method is the textbook computation: normal, basic, percentile, bc,
+            bca, expanded, expanded_bca, studentized, double, inversion, order_statistic,
+            clopper_pearson or wilson.
+        alternative : {"two-sided", "less", "greater"}
+            As in SciPy: "less" gives an upper limit alone, and "greater" a lower one.
+        simultaneous : bool
+            Whether the level holds for all components together.
+
+        Raises
+        ------
+        BootstrapFailure
+            If some component has no valid interval.
+
+        Examples
+        --------
+        >>> low, high = rs.bootstrap([1, 2, 3, 3, 3, 3, 4, 5, 9], "median").interval()
+        >>> low, high
+        (2.0, 5.0)
+        """
+        rows = self._rows(level, method, alternative, simultaneous)
+        notes = self._heed([row.findings for row in rows])
+        *numbers, methods, scales, _ = zip(*rows, strict=True)
+        low, high, *errors = (own[0] if self._scalar else np.array(own) for own in numbers)
+        used, scale = (own[0] if len(set(own)) == 1 else own for own in (methods, scales))
+        return Interval(low, high, level, used, (errors[0], errors[1]), alternative, scale, notes)
+
+    def _tests(
+        self, null: Any, method: str, alternative: str
+    ) -> list[tuple[float, list[Diagnostic]]]:
+        method = check_method(method)
+        one_of("alternative", alternative, SIDES)
+        nulls = np.asarray(null, np.float64)
+        if nulls.shape not in ((), (len(self._components),)) or np.isnan(nulls).any():
+            raise ValueError(f"null must be a number, or one for each component, not {null!r}.")
+        nulls = np.broadcast_to(nulls, len(self._components))
+        return self._each(
+            lambda e, figures, places: Analysis(e, figures, method).tests(
+                nulls[places], alternative
+            )
+        )
+
+    def p_value(
+        self, null: Any = 0.0, *, method: str = "auto", alternative: str = "two-sided"
+    ) -> Any:
+        """Give the least 1 − level at which `interval` excludes the null value. It is never 0.
+
+        Examples
+        --------
+        >>> round(rs.bootstrap([1] * 9 + [0], "mean").p_value(0.5), 4)
+        0.0215
+        """
+        values, findings = zip(*self._tests(null, method, alternative), strict=True)
+        self._heed(findings)
+        return self._shaped(values)
+
+    def records(
+        self,
+        level: float = 0.95,
+        *,
+        method: str = "auto",
+        alternative: str = "two-sided",
+        simultaneous: bool = False,
+        null: Any = None,
+    ) -> list[dict[str, Any]]:
+        """Give a dict for each component, with the reason in place of a refused interval.
+
+        The arguments are those of `interval`; a null value adds its p-value.
+
+        Examples
+        --------
+        >>> rs.bootstrap([3, 1, 4, 1, 5, 9], "max").records()[0]["reason"][:28]
+        'The ordinary bootstrap fails'
+        """
+        rows = self._rows(level, method, alternative, simultaneous)
+        figures = self._array(lambda e: np.c_[e.estimate, *e.moments, e.failed]).tolist()
+        records = [
+            {
+                "group": group,
+                "contrast": contrast,
+                "name": name,
+                "n": self._parts[part].problem.rows,
+                "estimate": estimate,
+                "bias": bias,
+                "standard_error": error,
+                "low": row.low,
+                "high": row.high,
+                "level": level,
+                "simultaneous": simultaneous,
+                "method": row.method or None,
+                "scale": row.scale or None,
+                "low_mc_error": row.low_error,
+                "high_mc_error": row.high_error,
+                "n_failed": int(failed),
+                "scheme": self._parts[part].described,
+                "reason": row.refusal or None,
+                "notes": [found.message for found in row.findings if not found.fatal],
+            }
+            for (group, contrast, name, part, _), row, (estimate, bias, error, failed) in zip(
+                self._components, rows, figures, strict=True
+            )
+        ]
+        if null is not None:
+            for record, test in zip(records, self._tests(null, method, alternative), strict=True):
+                record["p_value"] = test[0]
+        return records
+
+    def to_frame(self, level: float = 0.95, **options: Any) -> Any:
+        """Give `records` as a table: Polars or Arrow if the data were, and otherwise pandas.
+
+        Examples
+        --------
+        >>> rs.bootstrap([3, 1, 4, 1, 5, 9], ["mean", "std"]).to_frame()["name"].tolist()
+        ['mean', 'std']
+        """
+        records = self.records(level, **options)
+        return frame(
+            [{**own, "notes": " ".join(own["notes"]) or None} for own in records], self._run.library
+        )
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """The facts of the run, as plain values."""
+        facts = ("n_rows", "n_omitted", "n_resamples", "seed")
+        return {"scheme": str(self.scheme), **{name: getattr(self, name) for name in facts}}
+
+    def report(self, level: float = 0.95, **options: Any) -> Report:
+        """Give the printed summary, with the arguments of `records`; it has text() and html().
+
+        Examples
+        --------
+        >>> "90% interval" in rs.bootstrap([3, 1, 4, 1, 5, 9], "mean").report(0.9).text()
+        True
+        """
+        return summary(self.records(level, **options), self.about)

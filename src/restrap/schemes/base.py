@@ -1,0 +1,187 @@
+"""What every scheme provides, and what it may ask of the problem that it serves."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.source import Source
+from restrap.data.table import Table
+from restrap.data.units import Units
+from restrap.schemes.batch import Batch
+from restrap.schemes.stream import PILOT, Stream, fitting
+
+# Interval methods, grouped by what they need of a scheme.
+FROM_ROOTS = ("normal", "basic")
+FROM_QUANTILES = (*FROM_ROOTS, "percentile", "bc", "expanded")
+FROM_JACKKNIFE = ("bca", "expanded_bca")
+FROM_NESTING = ("studentized", "double")
+FROM_INDEPENDENT_ROWS = ("order_statistic", "clopper_pearson", "wilson")
+USUAL_CHOICES = ("studentized", "expanded_bca", "expanded")
+
+
+class Needs(NamedTuple):
+    """How a statistic reads a batch."""
+
+    weights: bool = False  # more than sums of features
+    rows: bool = False  # materialised resamples, in a random order
+    ranks: tuple[int, ...] = ()  # these order statistics of one column would be enough
+    width: int = 1  # numbers worked out for each resample
+
+
+class Subject(Protocol):
+    """The statistic on its data, as a scheme sees it."""
+
+    table: Table
+    needs: Needs
+    evaluator: Any
+
+    @property
+    def estimate(self) -> Array: ...
+
+    def evaluate(self, draws: Batch | Table) -> Array:
+        """Give the statistic (K, B) on a batch, or on a stack of new data sets."""
+
+
+@dataclass(frozen=True, repr=False)
+class Scheme(ABC):
+    """A way to draw resamples."""
+
+    stacks: ClassVar[bool] = False  # one sampler can serve several data sets of equal size
+    merges_rows: ClassVar[bool] = False  # identical rows may be held as one, with a frequency
+
+    def request(self, source: Source) -> None:  # noqa: B027
+        """Ask for the columns that the scheme needs."""
+
+    @abstractmethod
+    def plan(self, subject: Subject, stream: Stream) -> "Sampler":
+        """Settle whatever depends on the data."""
+
+    def __repr__(self) -> str:
+        def short(value: object) -> str:
+            if isinstance(value, float):
+                return f"{value:.3g}"
+            if callable(value):
+                return getattr(value, "name", getattr(value, "__name__", type(value).__name__))
+            return repr(value) if np.size(value) <= 4 else f"<{np.size(value):,} values>"  # type: ignore[arg-type]
+
+        shown = [(f.name, getattr(self, f.name), f.default) for f in fields(self)]
+        options = [
+            f"{name}={short(value)}"
+            for name, value, default in shown
+            if not (value is default or (isinstance(value, str) and value == default))
+        ]
+        return f"{type(self).__name__}({', '.join(options)})"
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How to read a scheme's replicates: all that inference knows of it."""
+
+    methods: tuple[str, ...] = ()  # the interval methods that have a meaning
+    preferred: tuple[str, ...] = ()  # those that the default may choose, best first
+    scheme: Any = None  # with whatever was chosen from the data filled in
+    details: Mapping[str, Any] = field(default_factory=dict)  # those choices, by name
+    unit: str = "row"
+    degrees: Any = 0  # of freedom of the bootstrap variance
+    retained: Any = 1.0  # that variance's expected share of the true one
+    scale: Any = 1.0  # takes the spread of replicates to the estimate's own
+    inner_scale: Any = 1.0  # does the same for a standard error within a resample
+    lone_strata: int = 0  # strata of one unit, which add no variance
+    exhaustive: int | None = None  # the number of resamples, where all are listed
+    suits_extremes: bool = False
+    self_normalises: bool = False  # studentizing is worth nested resamples at any n
+    assumes_independence: bool = False
+    nests: bool = True  # a resample is a data set that can itself be resampled
+    compiled: bool = True  # drawing runs no Python code of the user's
+
+
+class Sampler(ABC):
+    """A scheme applied to data: it draws resamples, and states the terms for reading them."""
+
+    terms: Terms
+    gives_rows = True  # its draws can be had as data sets, cheaply
+
+    def __init__(self, scheme: Scheme, subject: Subject, units: Units, stream: Stream) -> None:
+        self.subject, self.units, self.stream = subject, units, stream
+        total, strata = int(units.sizes.sum()), len(units.sizes)
+        self.terms = replace(
+            self.terms,
+            scheme=scheme,
+            unit=units.noun,
+            degrees=total - strata,
+            retained=1 - strata / total,
+            lone_strata=int((units.sizes == 1).sum()) if strata > 1 else 0,
+        )
+
+    def state(self, **terms: Any) -> None:
+        """Change some of the terms."""
+        self.terms = replace(self.terms, **terms)
+
+    @abstractmethod
+    def draw(self, start: int, stop: int) -> Batch | Table:
+        """Give resamples start to stop, as a batch or as a stack of new data sets."""
+
+    @property
+    def draws(self) -> int:
+        """The work of one resample, counted in draws."""
+        return self.units.count * self.units.table.stack
+
+    @property
+    def batch_size(self) -> int:
+        """The resamples to draw at a time, so that memory stays bounded."""
+        table, needs = self.units.table, self.subject.needs
+        budget = 2**17 if needs.rows else 2**19
+        return fitting(budget, table.stack * max(table.size, needs.width))
+
+    def centre(self) -> Array:
+        """Give T(P̂), the value (K,) of the statistic in the world that resamples come from."""
+        return self.subject.estimate
+
+    def inner(self) -> Scheme:
+        """Give the scheme that resamples a resample."""
+        return self.terms.scheme
+
+
+def check_simulable(scheme: Scheme, table: Table) -> None:
+    """Check that new values for the user's columns would reach the statistic."""
+    if not table.measured or len(table.measured) < len(table.profiles):
+        raise ValueError(
+            f"{type(scheme).__name__} simulates columns of numbers, so it cannot serve a "
+            "regression, class labels, or weights given as an array. Use another scheme, such "
+            "as rs.ParametricResidual() or rs.Blocks()."
+        )
+
+
+class Simulator(Sampler):
+    """A sampler whose world is a model, so that it can give a data set of any size."""
+
+    @abstractmethod
+    def simulate(self, stream: Stream, start: int, stop: int, size: int) -> Batch | Table:
+        """Give data sets start to stop of a stream, with the given number of rows."""
+
+    def draw(self, start: int, stop: int) -> Batch | Table:
+        return self.simulate(self.stream, start, stop, self.units.table.size)
+
+    def centre(self) -> Array:
+        """Find the statistic's limit in the model, from data sets eight times as long.
+
+        It is the estimate unless they show otherwise, as for a median under a normal model.
+        """
+        count, size, estimate = 128, self.units.table.size, self.subject.estimate
+        stream, step = self.stream.children(PILOT), max(1, self.batch_size // 8)
+        usual, long = (
+            np.hstack([
+                self.subject.evaluate(self.simulate(stream, at, min(at + step, count), rows))
+                for at in range(0, count, step)
+            ])
+            for rows in (size, 8 * size)
+        )  # fmt: skip
+        usual, long = (np.ma.masked_invalid(values - estimate[:, None]) for values in (usual, long))
+        shift = (8 * long.mean(axis=1) - usual.mean(axis=1)) / 7  # cancels a bias of order 1/n
+        error = np.ma.hypot(8 * long.std(axis=1), usual.std(axis=1)) / 7 / np.sqrt(count)
+        converges = long.std(axis=1) < 0.75 * usual.std(axis=1)
+        return estimate + np.ma.where(converges & (abs(shift) > 3.5 * error), shift, 0).filled(0)

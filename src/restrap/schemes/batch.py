@@ -1,0 +1,182 @@
+"""A batch of resamples, which a statistic may read as sums, as weights or as data sets.
+
+The general way to sums is weights times features; a kind of batch may know a shortcut.
+"""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.table import Table
+from restrap.data.units import Pairs, Units
+from restrap.kernels.products import weighted_sums
+from restrap.kernels.rows import tally
+
+
+class Batch(ABC):
+    """B resamples of each of G data sets."""
+
+    def __init__(self, units: Units, count: int) -> None:
+        self.units = units
+        self.shape = (units.table.stack, count)
+
+    @cached_property
+    def weights(self) -> Array:
+        """The weight (G, B, U) of each unit."""
+        return self._weights()
+
+    @abstractmethod
+    def _weights(self) -> Array: ...
+
+    def unit_sums(self, features: Array) -> Array:
+        """Sum features (k, G, U) of units, giving (k, G, B)."""
+        return weighted_sums(self.weights, features)
+
+    @cached_property
+    def size(self) -> Any:
+        """The number of rows in each resample: one number, or (G, B)."""
+        if self.units.varying:
+            return self.unit_sums(self.units.rows_each)[0]
+        return self.units.table.count
+
+    def stands_for(self, size: Any) -> Any:
+        """Give the number of rows that a total over a resample of this size should cover."""
+        return size * self.units.table.inflation
+
+    def row_weights(self) -> Array:
+        """Give the weight (G, B, n) of each row."""
+        units = self.units
+        weights = self.weights if units.of_row is None else self.weights.take(units.of_row, axis=-1)
+        return weights if units.mass is None else weights * units.mass
+
+    def sums(self, features: Array) -> Array:
+        """Sum features (k, G, n) of rows; the number of rows follows where it varies."""
+        return self.unit_sums(self.units.summed(features))
+
+    def sums_and_covariances(self, features: Array, pairs: Pairs) -> tuple[Array, Array, Array]:
+        """Also estimate, within each resample, the covariance of some pairs of those sums.
+
+        Returns the sums, the covariances, and the raw products that they were cut from.
+        """
+        totals, edges = self.units.summed(features, pairs), self.units.edges
+        k = len(totals) - len(pairs)
+        both = self.unit_sums(totals)
+        sums, products = both[:k], both[k:]
+        covariances = products.copy()
+        for size, (first, last) in zip(self.units.sizes, itertools.pairwise(edges), strict=True):
+            own = sums
+            if len(edges) > 2:
+                weights, part = self.weights[..., first:last], totals[:k, :, first:last]
+                own = weighted_sums(np.ascontiguousarray(weights), np.ascontiguousarray(part))
+            means = own * (1 / size)
+            for covariance, (i, j) in zip(covariances, pairs, strict=True):
+                covariance -= own[i] * means[j]
+        return sums, covariances, products
+
+    def tables(self) -> Iterator[Table]:
+        """Give one data set's resamples as data sets, in order, in one or more stacks."""
+        (weights,), every = self.weights, np.arange(self.units.count)
+        for counts in weights:
+            yield from self.units.tables(np.repeat(every, counts.astype(np.intp))[None, None])
+
+    def within(self, units: Units) -> "Batch":
+        """Give the same draws of clusters that hold only some of their rows."""
+        return Weighted(units, self.weights)
+
+
+class Weighted(Batch):
+    """Resamples given by their weights."""
+
+    def __init__(self, units: Units, weights: Array) -> None:
+        super().__init__(units, weights.shape[1])
+        self._given = weights
+
+    def _weights(self) -> Array:
+        return self._given
+
+
+class Picked(Batch):
+    """Resamples given by the units (G, B, m) that they hold, in the order drawn."""
+
+    def __init__(self, units: Units, picks: Array) -> None:
+        super().__init__(units, picks.shape[1])
+        self.picks = picks
+
+    def _weights(self) -> Array:
+        counts = np.zeros((*self.shape, self.units.count))
+        tally(self.picks, counts)
+        return counts
+
+    @cached_property
+    def size(self) -> Any:
+        return super().size if self.units.varying else self.picks.shape[-1]
+
+    def tables(self) -> Iterator[Table]:
+        return self.units.tables(self.picks)
+
+
+class Whole(Batch):
+    """The data themselves, as a batch of one."""
+
+    def __init__(self, units: Units) -> None:
+        super().__init__(units, 1)
+
+    def _weights(self) -> Array:
+        weights = np.ones((*self.shape, self.units.count))
+        return weights if self.units.frequency is None else weights * self.units.frequency
+
+    def unit_sums(self, features: Array) -> Array:
+        frequency = self.units.frequency
+        return (features if frequency is None else features * frequency).sum(-1, keepdims=True)
+
+    def tables(self) -> Iterator[Table]:
+        yield self.units.table
+
+    def within(self, units: Units) -> Batch:
+        return Whole(Units.of(units.table))
+
+
+class LeftOut(Batch):
+    """The data without each of the groups start to stop in turn.
+
+    groups gives each unit's group as a byte; without it, every unit is a group of its own.
+    """
+
+    def __init__(self, units: Units, groups: Array | None, start: int, stop: int) -> None:
+        super().__init__(units, stop - start)
+        self._groups, self._span = groups, slice(start, stop)
+        self._whole = Whole(units)
+
+    def _weights(self) -> Array:
+        groups = np.arange(self.units.count) if self._groups is None else self._groups
+        left_out = groups == np.arange(self._span.start, self._span.stop)[:, None]
+        if self.units.frequency is not None:
+            return self._whole.weights - left_out
+        return np.repeat(~left_out[None], self.shape[0], axis=0).view(np.uint8)
+
+    def _by_group(self, values: Array) -> Array:
+        """Total values (..., U) over each group left out."""
+        if self._groups is None:
+            return values[..., self._span]
+        totals = np.zeros((*values.shape[:-1], 256))
+        for at in np.ndindex(values.shape[:-1]):
+            for first in range(0, self.units.count, 2**16):  # bincount widens its indices
+                part = slice(first, first + 2**16)
+                totals[at] += np.bincount(self._groups[part], values[at][part], 256)
+        return totals[..., self._span]
+
+    def unit_sums(self, features: Array) -> Array:
+        return self._whole.unit_sums(features) - self._by_group(features)
+
+    @cached_property
+    def size(self) -> Any:
+        if self.units.varying:
+            return super().size
+        if self._groups is None:
+            return self.units.table.count - 1
+        return self.units.count - self._by_group(np.broadcast_to(1.0, (1, self.units.count)))

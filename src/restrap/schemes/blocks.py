@@ -1,0 +1,139 @@
+"""Blocks of consecutive rows, for time series."""
+
+import math
+import numbers
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.table import Table
+from restrap.data.units import Units
+from restrap.errors import one_of
+from restrap.kernels.series import Runs, block_rows, block_sums
+from restrap.schemes.base import FROM_QUANTILES, Sampler, Scheme, Simulator, Subject, Terms
+from restrap.schemes.batch import Batch, Picked
+from restrap.schemes.dependence import Dependence
+from restrap.schemes.stream import Stream, fitting
+
+
+@dataclass(frozen=True, repr=False)
+class Blocks(Scheme):
+    """Join blocks of consecutive rows, which keeps the dependence within each block.
+
+    Parameters
+    ----------
+    length : float, optional
+        Rows in a block, on average for the stationary kind. By default it is chosen by the rule
+        of Politis and White, and reported in ``result.scheme``.
+    kind : {"stationary", "circular", "moving"}
+        Geometric lengths; a fixed length that wraps round the end; or one that does not.
+
+    Examples
+    --------
+    >>> import numpy as np, restrap as rs
+    >>> x = np.convolve(np.random.default_rng(0).normal(size=500), np.ones(5), "valid")
+    >>> result = rs.bootstrap(x, "mean", scheme=rs.Blocks(), rng=1)
+    >>> result.scheme.length > 5
+    True
+    """
+
+    length: float | None = None
+    _: KW_ONLY
+    kind: str = "stationary"
+
+    def __post_init__(self) -> None:
+        one_of("kind of Blocks", self.kind, ("stationary", "circular", "moving"))
+        if self.length is None:
+            return
+        if not isinstance(self.length, numbers.Real) or not self.length >= 1:
+            raise ValueError(f"The length of Blocks must be at least 1, not {self.length!r}.")
+        if self.kind != "stationary" and self.length % 1:
+            raise ValueError(f"{self.kind} blocks need a whole length, not {self.length}.")
+
+    def plan(self, subject: Subject, stream: Stream) -> Sampler:
+        n, geometric = subject.table.size, self.kind == "stationary"
+        found = [Dependence.of(series) for series in subject.evaluator.series()]
+        length = self.length
+        if length is None:
+            length = max([1.0, *(each.best_length(geometric=geometric) for each in found)])
+            length = length if geometric else round(length)
+        if length >= n:
+            raise ValueError(
+                f"The block length ({length:g}) must be below the number of rows ({n}). "
+                "Give a shorter one, or leave it out to have it chosen."
+            )
+        sampler = _Joiner(replace(self, length=length), subject, stream)
+        # Blocks are a lag window: its width sets the degrees of freedom. Variance is lost to
+        # centring on the sample's mean, and to the dependence that is cut at the joins.
+        cut = max([0.0, *(each.reach for each in found)]) / length
+        width = (2 * length - 1) if geometric else length
+        sampler.state(
+            degrees=min(n - 1, (1 if geometric else 1.5) * n / length),
+            retained=max(1 - width / n, 0.25) / (1 + min(cut, 1)),
+            details={"length": length},
+            unit="block",
+        )
+        return sampler
+
+
+class _Joiner(Simulator):
+    terms = Terms(FROM_QUANTILES, ("expanded",), nests=False)
+
+    def __init__(self, scheme: Blocks, subject: Subject, stream: Stream) -> None:
+        super().__init__(scheme, subject, Units.of(subject.table), stream)
+        self._length, self._kind = float(scheme.length or 1), scheme.kind
+        self._prefixes: list[tuple[Array, Array]] = []
+
+    def simulate(self, stream: Stream, start: int, stop: int, size: int) -> Batch:
+        n, length = self.units.count, self._length
+        openings = n - int(length) + 1 if self._kind == "moving" else n
+        geometric = self._kind == "stationary" and length > 1
+        runs = Runs(stream.keys[0], start, stop - start, n, size, openings, length, geometric)
+        return _Joined(self, runs)
+
+    def prefix_sums(self, features: Array) -> Array:
+        """Give running totals (k, 2n + 1) twice round the series, once for all batches."""
+        for known, sums in self._prefixes:
+            if known is features:
+                return sums
+        rows = features[:, 0]
+        sums = np.hstack([np.zeros((len(rows), 1)), rows, rows]).cumsum(axis=1)
+        self._prefixes.append((features, sums))
+        return sums
+
+    def centre(self) -> Array:
+        # A user's function sees the joins, which weaken any lagged statistic.
+        return super().centre() if self.subject.needs.rows else self.subject.estimate
+
+    @property
+    def draws(self) -> int:
+        n = self.units.count
+        return n if self.subject.needs.weights else math.ceil(20 * n / self._length)
+
+    @property
+    def batch_size(self) -> int:
+        needs = self.subject.needs
+        return super().batch_size if needs.weights else fitting(2**23, self.draws * needs.width)
+
+
+class _Joined(Batch):
+    def __init__(self, sampler: _Joiner, runs: Runs) -> None:
+        super().__init__(sampler.units, runs.count)
+        self._sampler, self._runs = sampler, runs
+        self.size = runs.size
+
+    @cached_property
+    def _picked(self) -> Picked:
+        return Picked(self.units, block_rows(self._runs))
+
+    def _weights(self) -> Array:
+        return self._picked.weights
+
+    def unit_sums(self, features: Array) -> Array:
+        return block_sums(self._runs, self._sampler.prefix_sums(features))
+
+    def tables(self) -> Iterator[Table]:
+        return self._picked.tables()

@@ -1,0 +1,118 @@
+"""Schemes that draw rows or clusters with replacement."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from restrap.data.source import Source
+from restrap.data.table import CLUSTER, STRATUM
+from restrap.data.units import Units
+from restrap.schemes.base import Sampler, Scheme, Subject
+from restrap.schemes.stream import Stream
+from restrap.schemes.urn import Urn
+
+
+@dataclass(frozen=True, repr=False)
+class IID(Scheme):
+    """Draw n rows with replacement: the ordinary bootstrap, and the default.
+
+    Examples
+    --------
+    >>> import restrap as rs
+    >>> rs.bootstrap([3, 1, 4, 1, 5, 9], "mean", scheme=rs.IID(), rng=1).replicates.shape
+    (9999,)
+    """
+
+    stacks = merges_rows = True
+
+    def plan(self, subject: Subject, stream: Stream) -> Sampler:
+        return Urn(self, subject, Units.of(subject.table), stream)
+
+
+@dataclass(frozen=True, repr=False)
+class Pairs(IID):
+    """Draw whole (x, y) rows of a regression. It stays valid under uneven noise.
+
+    Examples
+    --------
+    >>> import restrap as rs
+    >>> x, y = [1, 2, 3, 4, 5, 6, 7, 8], [2.1, 3.9, 6.2, 7.8, 10.1, 12.2, 13.8, 16.1]
+    >>> rs.regression((x, y), scheme=rs.Pairs(), rng=1).estimate.round(1)
+    array([0., 2.])
+    """
+
+
+@dataclass(frozen=True, repr=False)
+class Stratified(Scheme):
+    """Draw rows within each stratum, keeping its size.
+
+    Parameters
+    ----------
+    labels : column name, list of names or array
+        Each row's stratum.
+
+    Examples
+    --------
+    >>> import restrap as rs
+    >>> scheme = rs.Stratified(list("aaabbb"))
+    >>> result = rs.bootstrap([1, 2, 3, 101, 102, 103], "mean", scheme=scheme, rng=1)
+    >>> round(result.standard_error, 1)
+    0.3
+    """
+
+    labels: Any
+    merges_rows = True
+
+    def request(self, source: Source) -> None:
+        source.label(self.labels, STRATUM, "The labels of Stratified")
+
+    def plan(self, subject: Subject, stream: Stream) -> Sampler:
+        units = Units.of(subject.table, strata=subject.table[STRATUM][0])
+        if units.sizes.max() == 1:
+            raise ValueError(
+                "Every stratum has one row, so every resample would equal the data. "
+                "Merge strata, or use rs.IID()."
+            )
+        return Urn(self, subject, units, stream)
+
+
+@dataclass(frozen=True, repr=False)
+class Cluster(Scheme):
+    """Draw whole clusters, such as all the rows of one user.
+
+    A function that reads the labels' column sees a fresh id for each cluster drawn.
+
+    Parameters
+    ----------
+    labels : column name, list of names or array
+        Each row's cluster.
+    strata : column name, list of names or array, optional
+        Draw clusters within these. The same label in two strata is two clusters.
+
+    Examples
+    --------
+    >>> import restrap as rs
+    >>> data = {"user": list("aabbccddee"), "spend": [1, 1, 2, 2, 4, 4, 5, 5, 8, 8]}
+    >>> result = rs.bootstrap(data, rs.stats.mean("spend"), scheme=rs.Cluster("user"), rng=1)
+    >>> round(result.standard_error, 1)
+    1.1
+    """
+
+    labels: Any
+    _: KW_ONLY
+    strata: Any = None
+
+    def request(self, source: Source) -> None:
+        source.label(self.labels, CLUSTER, "The labels of Cluster")
+        if self.strata is not None:
+            source.label(self.strata, STRATUM, "The strata of Cluster")
+
+    def plan(self, subject: Subject, stream: Stream) -> Sampler:
+        table = subject.table
+        units = Units.of(table, table[STRATUM][0] if STRATUM in table else None, table[CLUSTER][0])
+        if units.sizes.max() == 1:
+            where = " in each stratum" if len(units.sizes) > 1 else ""
+            raise ValueError(
+                f"There is one cluster{where}, so every resample would equal the data. "
+                "Cluster at a finer level, or collect more clusters."
+            )
+        return Urn(self, subject, units, stream)

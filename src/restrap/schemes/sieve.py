@@ -1,0 +1,147 @@
+"""New series from a fitted autoregression."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.table import Table
+from restrap.data.units import Units
+from restrap.errors import BootstrapFailure, whole_number
+from restrap.kernels.rows import with_replacement
+from restrap.kernels.series import autoregress
+from restrap.schemes.base import (
+    FROM_QUANTILES,
+    Sampler,
+    Scheme,
+    Simulator,
+    Subject,
+    Terms,
+    check_simulable,
+)
+from restrap.schemes.stream import Stream, fitting
+
+
+@dataclass(frozen=True, repr=False)
+class Sieve(Scheme):
+    """Fit an autoregression, and drive it with resampled residuals.
+
+    Several columns are fitted jointly. For series that are close to linear it covers better
+    than blocks do; it does not keep clusters of volatility.
+
+    Parameters
+    ----------
+    order : int, optional
+        The number of lags. By default it is chosen by AIC, and reported in ``result.scheme``.
+
+    Examples
+    --------
+    >>> import numpy as np, scipy.signal, restrap as rs
+    >>> x = scipy.signal.lfilter([1], [1, -0.7], np.random.default_rng(0).normal(size=400))
+    >>> rs.bootstrap(x, "mean", scheme=rs.Sieve(), rng=1).scheme.order >= 1
+    True
+    """
+
+    order: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.order is not None:
+            whole_number("The order of Sieve", self.order, 0)
+
+    def plan(self, subject: Subject, stream: Stream) -> Sampler:
+        check_simulable(self, subject.table)
+        return _Autoregression(self, subject, stream)
+
+
+def _cross_products(series: Array, order: int) -> Array:
+    """Give Z'Z, where a row of Z holds the values 1 to order steps back, then the present ones."""
+    n = len(series)
+    products = np.zeros(((order + 1) * series.shape[1],) * 2)
+    for first in range(order, n, 2**14):
+        last = min(first + 2**14, n)
+        rows = np.hstack([series[first - lag : last - lag] for lag in (*range(1, order + 1), 0)])
+        products += rows.T @ rows
+    return products
+
+
+def _best_order(series: Array) -> int:
+    """Minimise AIC, corrected for small samples, over the same rows for every order."""
+    n, d = series.shape
+    most = int(min(10 * math.log10(n), n / (4 * d)))
+    products, rows = _cross_products(series, most), n - most
+    factor = np.linalg.cholesky(products + 1e-10 * np.diag(np.diag(products) + 1e-100))[-d:]
+    scores = []
+    for order in range(most + 1):
+        unexplained = factor[:, order * d :]
+        penalty = 2 * d * (order * d + (d + 1) / 2) / (rows - order * d - d - 1)
+        scores.append(np.linalg.slogdet(unexplained @ unexplained.T)[1] + penalty)
+    return int(np.argmin(scores))
+
+
+class _Autoregression(Simulator):
+    terms = Terms(FROM_QUANTILES, ("expanded",), nests=False)
+
+    def __init__(self, scheme: Sieve, subject: Subject, stream: Stream) -> None:
+        table = subject.table
+        super().__init__(scheme, subject, Units.of(table), stream)
+        columns = [table.standardised(key) for key in table.measured]
+        n, d = table.size, len(columns)
+        if n < 8 * d or (scheme.order or 0) * d > n / 3:
+            raise ValueError(
+                f"Sieve needs 8 rows for each column and 3 for each lag of each; there are {n}. "
+                "Lower the order, or use rs.Blocks()."
+            )
+        z = np.stack([column.z[0] for column in columns], axis=-1)
+        self._scales = np.array([column.scale for column in columns])
+        self._means = z.mean(axis=0) * self._scales + [column.centre.item() for column in columns]
+        self._series = z - z.mean(axis=0)
+        order = _best_order(self._series) if scheme.order is None else scheme.order
+        self.state(scheme=replace(scheme, order=order), details={"order": order})
+        self._fit(order)
+
+    def _fit(self, order: int) -> None:
+        (n, d), series = self._series.shape, self._series
+        products = _cross_products(series, order)
+        inverse = np.linalg.pinv(products[:-d, :-d], hermitian=True)
+        effects = (inverse @ products[:-d, -d:]).reshape(order, d, d)
+        self._coefficients = np.ascontiguousarray(effects.transpose(0, 2, 1))
+        shocks = series[order:] - sum(
+            series[order - lag - 1 : n - lag - 1] @ effects[lag] for lag in range(order)
+        )
+        self._shocks = np.ascontiguousarray((shocks - shocks.mean(axis=0)).T)
+        if not order:
+            return
+        companion = np.vstack([np.hstack(self._coefficients), np.eye(d * (order - 1), d * order)])
+        if np.abs(np.linalg.eigvals(companion)).max() >= 1:
+            raise BootstrapFailure(
+                "The fitted autoregression is not stationary, so the series has no fixed mean. "
+                "Take differences or remove the trend first."
+            )
+        # The long-run variance goes like (1 − Σφ)⁻², so the error of Σφ sets how well it is known.
+        own_lags = np.einsum("ljmj->j", inverse.reshape(order, d, order, d))
+        persistence = np.einsum("ljj->j", effects)
+        noise = 4 * own_lags * self._shocks.var(axis=1) / (1 - persistence) ** 2
+        degrees = max(3.0, 2 / (2 / (n - 1) + noise.max()))
+        self.state(degrees=degrees, retained=degrees / (degrees + 1))
+
+    def simulate(self, stream: Stream, start: int, stop: int, size: int) -> Table:
+        order, table = len(self._coefficients), self.units.table
+        picks = np.empty((1, stop - start, size), np.int64)
+        with_replacement(stream.keys, start, self._shocks.shape[1], picks)
+        series = self._shocks.take(picks[0].T, axis=1)
+        # An observed stretch starts each series, so that it needs no burn-in.
+        series[:, :order] = self._series.T.take(picks[0, :, 0] + np.arange(order)[:, None], axis=1)
+        autoregress(self._coefficients, series)
+        columns = zip(table.measured, series, self._means, self._scales, strict=True)
+        return table.replacing(
+            {key: np.multiply(z.T, scale, order="C") + mean for key, z, mean, scale in columns}
+        )
+
+    @property
+    def draws(self) -> int:
+        return 15 * self.units.count
+
+    @property
+    def batch_size(self) -> int:
+        return fitting(2**18, self._series.size)

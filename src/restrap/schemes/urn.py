@@ -1,0 +1,173 @@
+"""Draws of units with replacement within strata: the ordinary bootstrap, in tiles.
+
+A multinomial shares a stratum's draws among its tiles, and each tile draws uniformly. That is
+exactly the ordinary bootstrap, and costs the same for each draw at any n.
+"""
+
+import itertools
+from functools import cached_property, partial
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.units import Units
+from restrap.kernels import tiles
+from restrap.kernels.tiles import TILE, Tiles
+from restrap.schemes.base import (
+    FROM_INDEPENDENT_ROWS,
+    FROM_JACKKNIFE,
+    FROM_NESTING,
+    FROM_QUANTILES,
+    USUAL_CHOICES,
+    Sampler,
+    Scheme,
+    Subject,
+    Terms,
+)
+from restrap.schemes.batch import Batch, Picked
+from restrap.schemes.stream import Stream, fitting
+
+
+class Tiling:
+    """The tiles of some units. A unit that stands for many is a tile of its own."""
+
+    def __init__(self, units: Units, *, whole_strata: bool = False, all_vary: bool = False) -> None:
+        self.units = units
+        self.edges, self.fixed = units.edges, units.sizes
+        self.shared: list[tuple[int, Array]] = []  # a stratum, and its tiles' probabilities
+        if whole_strata or (units.frequency is None and units.sizes.max() <= TILE and not all_vary):
+            return
+        split = np.flatnonzero(units.sizes > (0 if all_vary else TILE))
+        cuts = [units.edges, *(np.arange(*units.edges[h : h + 2], TILE) for h in split)]
+        if units.frequency is not None:
+            cuts.append(np.flatnonzero(units.frequency > 1))
+        self.edges = np.unique(np.concatenate(cuts))
+        self.fixed = np.diff(self.edges)
+        if units.frequency is not None:
+            self.fixed = np.add.reduceat(units.frequency, self.edges[:-1]).astype(np.int64)
+        varying = 0
+        for h, (first, last) in enumerate(itertools.pairwise(self.edges.searchsorted(units.edges))):
+            if last - first > 1 or all_vary:
+                self.shared.append((h, self.fixed[first:last] / units.sizes[h]))
+                self.fixed[first:last] = ~np.arange(varying, varying + last - first)
+                varying += last - first
+
+    def tiles(self, stream: Stream, start: int, stop: int, totals: Array | None = None) -> Tiles:
+        """Address resamples start to stop; totals (H, B) are draws other than strata's sizes."""
+        shares = np.empty((len(stream.keys), 0, stop - start), np.int64)
+        chunk = fitting(2**21, self.units.count, 1024)
+        parts = [shares]
+        for h, chances in self.shared:
+            own = stream.children(h)
+            if totals is None:
+                share = partial(_multinomial, self.units.sizes[h], chances)
+                drawn = own.generate(start, stop, chunk, share)
+            else:
+                drawn = own.generator(start).multinomial(totals[h], chances)[None]
+            parts.append(drawn.transpose(0, 2, 1))
+        if self.shared:
+            shares = np.ascontiguousarray(np.concatenate(parts, axis=1))
+        return Tiles(stream.keys, self.edges, self.fixed, shares, start, stop - start)
+
+
+def _multinomial(total: int, chances: Array, rng: np.random.Generator, count: int) -> Array:
+    return rng.multinomial(total, chances, count)
+
+
+class Drawn(Batch):
+    """Resamples that are drawn as they are read, so that sums need no weights."""
+
+    def __init__(self, units: Units, address: Tiles) -> None:
+        super().__init__(units, address.count)
+        self._address = address
+
+    def _weights(self) -> Array:
+        # A lone unit drawn 256 times has a chance below 1e-500.
+        kind = np.uint8 if self.units.frequency is None else np.float64
+        counts = np.zeros((*self.shape, self.units.count), kind)
+        tiles.counts(self._address, counts)
+        return counts
+
+    def unit_sums(self, features: Array) -> Array:
+        sums = np.zeros((len(features), *self.shape))
+        if features.shape[1] < self.shape[0]:
+            features = np.repeat(features, self.shape[0], axis=1)
+        gather = len(features) <= 2 or self.units.count < 32
+        (tiles.gathered_sums if gather else tiles.counted_sums)(self._address, features, sums)
+        return sums
+
+
+class OrderStatistics(Batch):
+    """Resamples of which only a few order statistics are drawn, and no rows.
+
+    The r-th smallest of n uniform draws is Beta(r, n − r + 1); gamma gaps give several jointly.
+    """
+
+    def __init__(self, units: Units, ranks: tuple[int, ...], stream: Stream, span: range) -> None:
+        super().__init__(units, len(span))
+        n = units.table.count
+        gaps = np.diff([-1, *ranks, n]).astype(np.float64)
+
+        def draw(rng: np.random.Generator, count: int) -> Array:
+            return rng.standard_gamma(gaps, (count, len(gaps)))
+
+        drawn = stream.generate(span.start, span.stop, 2048, draw)
+        *passed, total = itertools.accumulate(np.moveaxis(drawn, -1, 0))
+        stretch = n / total
+        self.places = {  # for each rank, where in the sorted data (G, B) its value lies
+            rank: np.minimum((gap * stretch).astype(np.intp), n - 1)
+            for rank, gap in zip(ranks, passed, strict=True)
+        }
+
+    def _weights(self) -> Array:
+        raise AssertionError("Only a statistic that asked for ranks is given this batch.")
+
+
+class Urn(Sampler):
+    """Each stratum gives as many units as it has, drawn with replacement."""
+
+    terms = Terms(FROM_QUANTILES + FROM_JACKKNIFE + FROM_NESTING, USUAL_CHOICES)
+
+    def __init__(self, scheme: Scheme, subject: Subject, units: Units, stream: Stream) -> None:
+        super().__init__(scheme, subject, units, stream)
+        self.gives_rows = subject.needs.rows
+        self._ranks: tuple[int, ...] = ()
+        if len(units.sizes) == 1 and not units.clustered:
+            self._ranks = subject.needs.ranks
+            self.state(methods=Urn.terms.methods + FROM_INDEPENDENT_ROWS, assumes_independence=True)
+
+    @cached_property
+    def _tiling(self) -> Tiling:
+        # Tiles would hand a function its rows tile by tile, and their order may matter to it.
+        return Tiling(self.units, whole_strata=self.subject.needs.rows)
+
+    def draw(self, start: int, stop: int) -> Batch:
+        if self._ranks:
+            return OrderStatistics(self.units, self._ranks, self.stream, range(start, stop))
+        address = self._tiling.tiles(self.stream, start, stop)
+        if not self.subject.needs.rows:
+            return Drawn(self.units, address)
+        picks = np.empty((self.units.table.stack, stop - start, self.units.count), np.int64)
+        tiles.picks(address, picks)
+        return Picked(self.units, picks)
+
+    @property
+    def draws(self) -> int:
+        stack, needs = self.units.table.stack, self.subject.needs
+        if self._ranks:
+            return 100 * len(self._ranks) * stack
+        return stack * (self.units.table.size if needs.weights else self.units.count)
+
+    @property
+    def batch_size(self) -> int:
+        needs, stack = self.subject.needs, self.units.table.stack
+        if needs.rows:
+            return super().batch_size
+        held = stack * max(
+            needs.width, len(self._ranks), 0 if self._ranks else len(self._tiling.fixed)
+        )
+        if needs.weights and not self._ranks:
+            return fitting(2**21, max(self.draws, 8 * held))
+        # Enough resamples to repay each tile's trip into the cache, and few enough to stop soon.
+        work = self.draws * max(1, needs.width // 16)
+        return min(fitting(2**18, held), max(fitting(2**24, work), fitting(2**29, work, 128)))

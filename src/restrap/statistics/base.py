@@ -1,0 +1,158 @@
+"""The contract between a statistic and the engine."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.source import Source
+from restrap.data.table import Key, Table
+from restrap.schemes.base import Needs
+from restrap.schemes.batch import Batch
+
+
+class Traits(NamedTuple):
+    """All that the choice of an interval may know about one component of a statistic."""
+
+    smooth: bool = False  # changes little when a row's weight does
+    quantile: bool = False
+    extreme: bool = False
+    opaque: bool = False  # a user's function: nothing is known
+    low: float = -math.inf  # the parameter's range
+    high: float = math.inf
+    positive: bool = False  # no resample of these data makes it negative
+
+
+class Proportion(NamedTuple):
+    """The estimate is a share of independent trials (G,)."""
+
+    trials: Array
+
+
+class Quantile(NamedTuple):
+    """The estimate is a quantile of n independent values; at(places) reads them in order."""
+
+    q: float
+    n: int
+    at: Callable[[Array], Array]
+
+
+Exact = Proportion | Quantile | None
+
+
+class Evaluator(ABC):
+    """A statistic of c components, bound to a table."""
+
+    table: Table
+    names: Sequence[str] = ()
+    traits: Sequence[Traits]
+    needs: Needs
+    scalar = True  # the caller asked for one number
+    has_errors = False  # it has a formula for its standard error within a resample
+    ranked_column: Key = None  # the column that needs.ranks refers to
+    exact_jackknife = 250  # the most units that are worth leaving out one at a time
+    effort = 1  # the work for each row of a resample, counted in draws
+    parameters = 1  # degrees of freedom that fitting uses up
+
+    @abstractmethod
+    def evaluate(self, batch: Batch) -> Array:
+        """Give the values (c, G, B); NaN marks a resample on which the statistic fails."""
+
+    def evaluate_with_errors(self, batch: Batch) -> tuple[Array, Array]:
+        """Give the values and their standard errors."""
+        raise NotImplementedError
+
+    def leave_one_out(self) -> Array | None:
+        """Give the values (c, G, n) without each row, where a formula is faster than weights."""
+        return None
+
+    def exact(self, whole: Batch) -> Sequence[Exact]:
+        """Say which components have an exact interval when rows are independent."""
+        return [None] * len(self.traits)
+
+    def columns(self) -> Iterator[Array]:
+        """Give the values (G, n) that diagnostics should look at."""
+        return (self.table[key] for key in self.table.measured[:8])
+
+    def series(self) -> Iterator[Array]:
+        """Give the series (n,) whose dependence makes the statistic's variance."""
+        return (self.table.finite(key)[0] for key in self.table.measured)
+
+    def failure(self) -> Exception | None:
+        """Give an exception that was taken for a failed resample."""
+        return None
+
+    def weighted(self, shares: Array, scale: float) -> "Evaluator":
+        """Apply the sampling weights shares (G, n) × scale."""
+        raise NotImplementedError
+
+
+class Statistic(ABC):
+    """What to estimate. Statistics combine with each other and with numbers by ``+ - * /``.
+
+    Examples
+    --------
+    >>> import restrap as rs
+    >>> skew = rs.stats.mean() - rs.stats.median()
+    >>> rs.bootstrap([1, 2, 3, 4, 10], skew, rng=1).estimate
+    1.0
+    """
+
+    opaque = False  # evaluating runs Python code of the user's for each resample
+    stacks = True  # one evaluator can serve several data sets
+    merges_rows = True  # identical rows may be held as one, with a frequency
+    __array_ufunc__ = None  # so that a NumPy number on the left defers to us
+
+    @abstractmethod
+    def request(self, source: Source) -> "Statistic":
+        """Ask for columns, and give the statistic that remembers them."""
+
+    def pinned(self, table: Table) -> "Statistic":
+        """Give the statistic with whatever it learns from the original data fixed."""
+        return self
+
+    @abstractmethod
+    def bind(self, table: Table) -> Evaluator:
+        """Prepare to evaluate on a table's resamples."""
+
+    def _combined(self, symbol: str, other: Any, *, reflected: bool = False) -> "Statistic":
+        from restrap.statistics.combined import arithmetic  # it builds on this module
+
+        return arithmetic(symbol, *((other, self) if reflected else (self, other)))
+
+    def __add__(self, other: Any) -> "Statistic":
+        return self._combined("+", other)
+
+    def __sub__(self, other: Any) -> "Statistic":
+        return self._combined("-", other)
+
+    def __mul__(self, other: Any) -> "Statistic":
+        return self._combined("*", other)
+
+    def __truediv__(self, other: Any) -> "Statistic":
+        return self._combined("/", other)
+
+    def __radd__(self, other: Any) -> "Statistic":
+        return self._combined("+", other, reflected=True)
+
+    def __rsub__(self, other: Any) -> "Statistic":
+        return self._combined("-", other, reflected=True)
+
+    def __rmul__(self, other: Any) -> "Statistic":
+        return self._combined("*", other, reflected=True)
+
+    def __rtruediv__(self, other: Any) -> "Statistic":
+        return self._combined("/", other, reflected=True)
+
+    def __neg__(self) -> "Statistic":
+        return -1 * self
+
+
+def finite_or_nan(values: Array) -> Array:
+    """Mark infinite values as failures, in place."""
+    if not math.isfinite(values.sum()):
+        values[np.isinf(values)] = np.nan
+    return values

@@ -1,0 +1,204 @@
+"""Any Python function, called on materialised resamples."""
+
+import copy
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.source import Source
+from restrap.data.table import Table
+from restrap.schemes.base import Needs
+from restrap.schemes.batch import Batch
+from restrap.statistics.base import Evaluator, Statistic, Traits, finite_or_nan
+
+# A function that worked on the data and raises one of these on a resample has met a resample it
+# cannot handle (LinAlgError is a ValueError). Anything else is a bug, and is passed on.
+NUMERICAL_ERRORS = (ArithmeticError, ValueError)
+
+
+def function(function: Callable[..., Any]) -> Statistic:
+    """Wrap a function, so that it can join in arithmetic with other statistics.
+
+    A bare function works everywhere else.
+
+    Examples
+    --------
+    >>> gap = rs.stats.function(lambda x: (x**2).mean() ** 0.5) - rs.stats.mean()
+    >>> rs.bootstrap([1, 1, 7, 7], gap, rng=1).estimate
+    1.0
+    """
+    if not callable(function):
+        raise TypeError(f"function must be callable, not {function!r}.")
+    return Function(function)
+
+
+def read_output(output: Any) -> tuple[list[str] | None, Array]:
+    """Give the names, if it has any, and the numbers in what a user's function returned."""
+    names = getattr(output, "_fields", None)
+    if hasattr(output, "keys") and np.ndim(getattr(output, "values", None)) < 2:
+        names, output = list(output.keys()), [value for _, value in output.items()]
+    elif hasattr(output, "columns") and len(output) == 1:
+        names, output = getattr(output, "column_names", output.columns), np.asarray(output)[0]
+    try:
+        if output is None or isinstance(output, str):
+            raise TypeError
+        values = np.asarray(output).astype(np.float64, casting="same_kind")
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"The function must return a number, or an array, dict or Series of them, not {output!r}."
+        ) from None
+    if names is not None and values.shape != (len(names),):
+        raise TypeError("Each entry that the function returns must be a single number.")
+    return None if names is None else [str(name) for name in names], values
+
+
+class Function(Statistic):
+    """A user's function. It gets one argument for each member of the data."""
+
+    opaque = True
+    merges_rows = False
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        try:
+            parameters: Mapping[str, inspect.Parameter] = inspect.signature(function).parameters
+        except (TypeError, ValueError):
+            parameters = {}
+        self.required = {name for name, own in parameters.items() if own.default is own.empty}
+        self.takes_axis = "axis" in parameters
+        self.takes_weights = "weights" in parameters or any(
+            own.kind is own.VAR_KEYWORD for own in parameters.values()
+        )
+        self.names: list[str] = []
+        self.shape: tuple[int, ...] = ()
+        self.batched = False
+
+    def __repr__(self) -> str:
+        name = getattr(self.function, "__name__", "<")
+        return "statistic" if name.startswith("<") else name
+
+    def call(self, arguments: Sequence[Any], weights: Array | None = None) -> Any:
+        """Call the function on one data set."""
+        options: dict[str, Any] = {"axis": 0} if "axis" in self.required else {}
+        if weights is not None or "weights" in self.required:
+            options["weights"] = np.ones(len(arguments[0])) if weights is None else weights
+        return self.function(*arguments, **options)
+
+    def request(self, source: Source) -> Statistic:
+        source.keep_members(lambda position: self._reads(source, position))
+        return self
+
+    def _reads(self, source: Source, position: int) -> bool:
+        """Say whether the function uses a frame's column, by trying it without that column."""
+        m, j = source.places[position]
+        holder, rows = source.members[m], np.arange(source.size)
+        if holder.library == "numpy" or len(holder.names) == 1:
+            return True
+        import narwhals as nw
+
+        full, reduced = ([each.take(rows, {}) for each in source.members] for _ in range(2))
+        reduced[m] = nw.from_native(reduced[m]).drop([holder.names[j]]).to_native()
+        try:
+            with_it, without = (read_output(self.call(own))[1] for own in (full, reduced))
+        except Exception:  # whatever the function raises, the column or its gaps matter
+            return True
+        return not np.array_equal(with_it, without, equal_nan=False)
+
+    def pinned(self, table: Table) -> Statistic:
+        if self.names:
+            return self
+        names, values = read_output(self.call(next(table.arguments())))
+        if not values.size:
+            raise ValueError("The function returned no numbers.")
+        pinned = copy.copy(self)
+        places = [",".join(map(str, at)) for at in np.ndindex(values.shape)]
+        pinned.names, pinned.shape = (
+            names or (places if values.ndim else [repr(self)]),
+            values.shape,
+        )
+        pinned.batched = names is None and self._works_in_batches(table, values)
+        return pinned
+
+    def _works_in_batches(self, table: Table, estimate: Array) -> bool:
+        """Try a stack of copies of the data: accepting axis is no promise of honouring it."""
+        flat = all(each.library == "numpy" and each.content.ndim == 1 for each in table.members)
+        if not (self.takes_axis and flat) or "weights" in self.required:
+            return False
+        count = 3 if estimate.size == 2 else 2
+        copies = table.take(np.tile(np.arange(table.size), (1, count, 1)))
+        try:
+            values = np.asarray(self.function(*copies.arrays(), axis=-1), np.float64)
+        except Exception:  # one at a time is known to work
+            return False
+        expected = np.repeat(estimate[..., None], count, axis=-1)
+        return values.shape == expected.shape and np.allclose(values, expected, 1e-6, 0)
+
+    def bind(self, table: Table) -> Evaluator:
+        return _Calls(self, table)
+
+
+class _Calls(Evaluator):
+    needs = Needs(weights=True, rows=True)
+
+    def __init__(self, statistic: Function, table: Table) -> None:
+        self._statistic, self.table, self.names = statistic, table, statistic.names
+        self.traits = [Traits(opaque=True)] * len(self.names)
+        self.scalar = not statistic.shape
+        self._failure: Exception | None = None
+
+    def failure(self) -> Exception | None:
+        return self._failure
+
+    def evaluate(self, batch: Batch) -> Array:
+        if batch.units.weighted:
+            values = self._weighted(batch)
+        else:
+            values = np.concatenate([self._stack(table) for table in batch.tables()])
+        return finite_or_nan(values.T.reshape(-1, *batch.shape))
+
+    def _weighted(self, batch: Batch) -> Array:
+        if not self._statistic.takes_weights:
+            raise TypeError(
+                "This scheme gives weights, not rows, so the function must accept weights=, "
+                "as numpy.average does. Add that argument, or use rs.IID()."
+            )
+        (weights,) = batch.row_weights().astype(np.float64)
+        return np.array([self._one(next(self.table.arguments()), own) for own in weights]).reshape(
+            len(weights), -1
+        )
+
+    def _stack(self, table: Table) -> Array:
+        """Give the values (G, c) on a stack of data sets."""
+        values = np.empty((table.stack, len(self.names)))
+        if self._statistic.batched:
+            try:
+                output = self._statistic.function(*table.arrays(), axis=-1)
+                values.T[...] = np.reshape(output, values.T.shape)
+                return values
+            except NUMERICAL_ERRORS:
+                pass  # find out which resamples are at fault
+        for g, arguments in enumerate(table.arguments()):
+            values[g] = self._one(arguments)
+        return values
+
+    def _one(self, arguments: Sequence[Any], weights: Array | None = None) -> Any:
+        try:
+            output = self._statistic.call(arguments, weights)
+        except NUMERICAL_ERRORS as error:
+            self._failure = error
+            return np.nan if self.scalar else np.full(len(self.names), np.nan)
+        if self.scalar and isinstance(output, float):
+            return output
+        names, values = read_output(output)
+        if names is not None and names != self.names:  # a level can vanish from a resample
+            found = dict(zip(names, values, strict=True))
+            return np.array([found.get(name, np.nan) for name in self.names])
+        if values.shape != self._statistic.shape:
+            raise ValueError(
+                f"The function returned shape {self._statistic.shape} on the data and "
+                f"{values.shape} on a resample. Return a dict, so that entries match by name."
+            )
+        return values.item() if self.scalar else values.ravel()

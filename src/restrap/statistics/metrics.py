@@ -1,0 +1,258 @@
+"""Scores of predictions. Each takes the truth, then the prediction, as scikit-learn's do."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.source import Source
+from restrap.data.table import Key, Table
+from restrap.errors import listing
+from restrap.kernels import ranks
+from restrap.statistics.base import Evaluator, Statistic, Traits
+from restrap.statistics.builtin import Builtin, check_range
+from restrap.statistics.means import Means, Size, spread
+from restrap.statistics.moments import POSITIVE, SHARE
+from restrap.statistics.ranked import Ranked
+
+
+def _read_classes(positive: Any, count: int, source: Source, columns: Sequence[Any]) -> list[Key]:
+    """Read the first count columns as 1 for the positive class, and the rest as numbers."""
+    coded = [source.codes(column, "A column of classes") for column in columns[:count]]
+    classes = list(dict.fromkeys(level for _, levels in coded for level in levels))
+    if positive is None and not (set(classes) <= {0, 1} or set(classes) <= {-1, 1}):
+        raise ValueError(
+            f"Classes must be 0 and 1, and these are {listing(classes, 4)}. Put the truth "
+            "first, and name any other positive class with positive=."
+        )
+    if positive is not None and positive not in classes and len(classes) > 1:
+        raise ValueError(f"positive={positive!r} is not among the classes {listing(classes)}.")
+    wanted = 1 if positive is None else positive
+    marks = [np.array([level == wanted for level in levels] + [0], float)[c] for c, levels in coded]
+    return [source.derived(own, "the classes") for own in marks] + [
+        source.number(column) for column in columns[count:]
+    ]
+
+
+def _read_agreement(source: Source, columns: Sequence[Any]) -> list[Key]:
+    (truth, known), (guess, guessed) = (source.codes(c, "A column of classes") for c in columns)
+    if any(isinstance(level, float) and level % 1 for level in known + guessed):
+        raise ValueError("accuracy compares classes, not scores; apply a threshold first.")
+    if {isinstance(level, str) for level in known}.isdisjoint(isinstance(g, str) for g in guessed):
+        raise ValueError("One column of classes holds text and the other numbers; convert one.")
+    codes = {level: code for code, level in enumerate(known)}
+    translated = np.array([codes.get(level, -1) for level in guessed] + [-1])[guess]
+    return [source.derived((truth == translated).astype(float), "the classes")]
+
+
+def _classifier(
+    name: str,
+    build: Callable[..., Evaluator],
+    count: int,
+    columns: Any,
+    positive: Any,
+    weights: Any,
+) -> Statistic:
+    return Builtin(name, build, columns, 2, weights, read=partial(_read_classes, positive, count))
+
+
+def _mean_loss(table: Table, losses: Array, traits: Traits = POSITIVE) -> Means:
+    return Means(table, [losses], lambda m, _: m, [traits])
+
+
+def _share(table: Table, hits: Array, trials: Array) -> Means:
+    def count(m: Sequence[Any], size: Size) -> list[Any]:
+        return [m[1] * size.rows]
+
+    return Means(table, [hits, trials], lambda m, _: [m[0] / m[1]], [SHARE], count)
+
+
+def auc(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
+    """Estimate the area under the ROC curve, from classes and scores.
+
+    Parameters
+    ----------
+    *columns : two names, positions or arrays
+        The truth, then the score.
+    positive : optional
+        The positive class, where the classes are not 0 and 1.
+    weights : name or array, optional
+        Sampling weights.
+
+    Examples
+    --------
+    >>> rs.bootstrap(([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]), rs.stats.auc()).estimate
+    0.75
+    """
+    return _classifier("auc", _auc, 1, columns, positive, weights)
+
+
+def _auc(table: Table, truth: Key, score: Key) -> Ranked:
+    columns = [(table[score], table[truth])]
+    return Ranked(table, columns, lambda b, r: [ranks.auc(b.weights, r)], [SHARE])
+
+
+def average_precision(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
+    """Estimate the average precision, from classes and scores. The arguments are those of `auc`.
+
+    Examples
+    --------
+    >>> rs.bootstrap(([0, 1, 0, 0], [1, 3, 4, 2]), rs.stats.average_precision()).estimate
+    0.5
+    """
+    return _classifier("average_precision", _average_precision, 1, columns, positive, weights)
+
+
+def _average_precision(table: Table, truth: Key, score: Key) -> Ranked:
+    columns = [(-table[score], table[truth])]
+    return Ranked(table, columns, lambda b, r: [ranks.average_precision(b.weights, r)], [SHARE])
+
+
+def accuracy(*columns: Any, weights: Any = None) -> Statistic:
+    """Estimate the share of right predictions, among any number of classes.
+
+    Examples
+    --------
+    >>> rs.bootstrap((list("abca"), list("abcc")), rs.stats.accuracy()).estimate
+    0.75
+    """
+    return Builtin("accuracy", _accuracy, columns, 2, weights, read=_read_agreement)
+
+
+def _accuracy(table: Table, right: Key) -> Means:
+    return Means(table, [table[right]], lambda m, _: m, [SHARE], lambda _, size: [size.rows])
+
+
+def precision(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
+    """Estimate the share of predicted positives that are right.
+
+    Examples
+    --------
+    >>> rs.bootstrap(([1, 0, 0, 0], [1, 1, 0, 0]), rs.stats.precision()).estimate
+    0.5
+    """
+    return _classifier("precision", _precision, 2, columns, positive, weights)
+
+
+def _precision(table: Table, truth: Key, guess: Key) -> Means:
+    return _share(table, table[truth] * table[guess], table[guess])
+
+
+def recall(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
+    """Estimate the share of true positives that are found.
+
+    Examples
+    --------
+    >>> rs.bootstrap(([1, 1, 0, 0], [1, 0, 0, 0]), rs.stats.recall()).estimate
+    0.5
+    """
+    return _classifier("recall", _recall, 2, columns, positive, weights)
+
+
+def _recall(table: Table, truth: Key, guess: Key) -> Means:
+    return _precision(table, guess, truth)
+
+
+def f1(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
+    """Estimate the harmonic mean of precision and recall.
+
+    Examples
+    --------
+    >>> rs.bootstrap(([1, 1, 0, 0], [1, 0, 1, 0]), rs.stats.f1()).estimate
+    0.5
+    """
+    return _classifier("f1", _f1, 2, columns, positive, weights)
+
+
+def _f1(table: Table, truth: Key, guess: Key) -> Means:
+    features = [2 * table[truth] * table[guess], table[truth] + table[guess]]
+    return Means(table, features, lambda m, _: [m[0] / m[1]], [SHARE])
+
+
+def brier(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
+    """Estimate the mean squared error of probabilities of the positive class.
+
+    Examples
+    --------
+    >>> rs.bootstrap(([1, 0], [0.5, 0.0]), rs.stats.brier()).estimate
+    0.125
+    """
+    return _classifier("brier", _brier, 1, columns, positive, weights)
+
+
+def _brier(table: Table, truth: Key, chance: Key) -> Means:
+    check_range(table, chance, "brier", 0, 1)
+    return _mean_loss(table, (table[truth] - table[chance]) ** 2, SHARE)
+
+
+def log_loss(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
+    """Estimate the mean negative log-likelihood of probabilities of the positive class.
+
+    Examples
+    --------
+    >>> round(rs.bootstrap(([1, 0], [0.5, 0.5]), rs.stats.log_loss()).estimate, 3)
+    0.693
+    """
+    return _classifier("log_loss", _log_loss, 1, columns, positive, weights)
+
+
+def surprise(truth: Array, chance: Array) -> Array:
+    """Give −log of the probability given to what happened, kept finite as in scikit-learn."""
+    tiny = np.finfo(np.float64).eps
+    return -np.log(np.where(truth == 1, chance, 1 - chance).clip(tiny, 1 - tiny))
+
+
+def _log_loss(table: Table, truth: Key, chance: Key) -> Means:
+    check_range(table, chance, "log_loss", 0, 1)
+    return _mean_loss(table, surprise(table[truth], table[chance]))
+
+
+def mse(*columns: Any, weights: Any = None) -> Statistic:
+    """Estimate the mean squared error.
+
+    Examples
+    --------
+    >>> rs.bootstrap(([1, 2], [2, 5]), rs.stats.mse()).estimate
+    5.0
+    """
+    return Builtin("mse", _mse, columns, 2, weights)
+
+
+def _mse(table: Table, truth: Key, guess: Key) -> Means:
+    return _mean_loss(table, (table.finite(truth) - table.finite(guess)) ** 2)
+
+
+def mae(*columns: Any, weights: Any = None) -> Statistic:
+    """Estimate the mean absolute error.
+
+    Examples
+    --------
+    >>> rs.bootstrap(([1, 2], [2, 5]), rs.stats.mae()).estimate
+    2.0
+    """
+    return Builtin("mae", _mae, columns, 2, weights)
+
+
+def _mae(table: Table, truth: Key, guess: Key) -> Means:
+    return _mean_loss(table, np.abs(table.finite(truth) - table.finite(guess)))
+
+
+def r2(*columns: Any, weights: Any = None) -> Statistic:
+    """Estimate the share of the truth's variance that the predictions explain.
+
+    Examples
+    --------
+    >>> rs.bootstrap(([0, 0, 4, 4], [1, 1, 3, 3]), rs.stats.r2()).estimate
+    0.75
+    """
+    return Builtin("r2", _r2, columns, 2, weights)
+
+
+def _r2(table: Table, truth: Key, guess: Key) -> Means:
+    z, _, scale = table.standardised(truth)
+    features = [z, z * z, ((table[truth] - table.finite(guess)) / scale) ** 2]
+    return Means(
+        table, features, lambda m, _: [1 - m[2] / spread(m[1], m[0])], [Traits(True, high=1)]
+    )

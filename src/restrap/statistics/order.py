@@ -1,0 +1,172 @@
+"""Statistics made of the sorted values."""
+
+import builtins
+import math
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.table import Key, Table
+from restrap.kernels import ranks
+from restrap.kernels.ranks import Ranking
+from restrap.schemes.batch import Batch
+from restrap.statistics.base import Statistic, Traits
+from restrap.statistics.builtin import Builtin, check_range
+from restrap.statistics.moments import CORRELATION, SHARE
+from restrap.statistics.ranked import Quantiles, Ranked, quantile_windows, sizes, window_means
+
+_SPREAD = Traits(quantile=True, low=0, positive=True)
+
+
+def quantile(*columns: Any, q: Any = 0.5, weights: Any = None) -> Statistic:
+    """Estimate a quantile, interpolated as ``numpy.quantile`` does.
+
+    Parameters
+    ----------
+    q : float or list of floats
+        From 0 to 1.
+    weights : name or array, optional
+        Sampling weights. Equal ones give the unweighted quantile.
+
+    Examples
+    --------
+    >>> rs.bootstrap(range(101), rs.stats.quantile(q=[0.25, 0.9])).estimate
+    array([25., 90.])
+    """
+    levels = np.asarray(q, np.float64)
+    if levels.ndim > 1 or not levels.size or not ((levels >= 0) & (levels <= 1)).all():
+        raise ValueError(f"q must be from 0 to 1, such as 0.95 for the 95th percentile, not {q}.")
+    return Builtin("quantile", _quantile, columns, 1, weights, {"q": levels.tolist()})
+
+
+def _quantile(table: Table, key: Key, q: float | list[float]) -> Quantiles:
+    levels, positive = q if isinstance(q, list) else [q], table.profiles[key].low >= 0
+    traits = [Traits(quantile=True, extreme=p in (0, 1), positive=positive) for p in levels]
+    evaluator = Quantiles(table, key, levels, traits)
+    if isinstance(q, list):
+        evaluator.names, evaluator.scalar = [f"q={p:g}" for p in levels], False
+    return evaluator
+
+
+def median(*columns: Any, weights: Any = None) -> Statistic:
+    """Estimate the median.
+
+    Examples
+    --------
+    >>> rs.bootstrap([1, 2, 4, 100], rs.stats.median()).estimate
+    3.0
+    """
+    return Builtin("median", _quantile, columns, 1, weights, {"q": 0.5})
+
+
+def min(*columns: Any) -> Statistic:
+    """Estimate the lower end of the population; it needs `Subsample` or `Parametric`.
+
+    Examples
+    --------
+    >>> rs.bootstrap([4, 2, 9], rs.stats.min()).estimate
+    2.0
+    """
+    return Builtin("min", _quantile, columns, options={"q": 0.0})
+
+
+def max(*columns: Any) -> Statistic:
+    """Estimate the upper end of the population; it needs `Subsample` or `Parametric`.
+
+    Examples
+    --------
+    >>> rs.bootstrap([4, 2, 9], rs.stats.max()).estimate
+    9.0
+    """
+    return Builtin("max", _quantile, columns, options={"q": 1.0})
+
+
+def iqr(*columns: Any, weights: Any = None) -> Statistic:
+    """Estimate the interquartile range.
+
+    Examples
+    --------
+    >>> rs.bootstrap(range(101), rs.stats.iqr()).estimate
+    50.0
+    """
+    return Builtin("iqr", _iqr, columns, weights=weights)
+
+
+def _iqr(table: Table, key: Key) -> Quantiles:
+    return Quantiles(table, key, [0.25, 0.75], [_SPREAD], lambda q: [q[1] - q[0]])
+
+
+def mad(*columns: Any, weights: Any = None) -> Statistic:
+    """Estimate the median absolute deviation from the median, unscaled.
+
+    Examples
+    --------
+    >>> rs.bootstrap([1, 2, 4, 7, 100], rs.stats.mad()).estimate
+    3.0
+    """
+    return Builtin("mad", _mad, columns, weights=weights)
+
+
+def _mad(table: Table, key: Key) -> Ranked:
+    def compute(batch: Batch, ranking: Ranking) -> list[Array]:
+        (medians,) = window_means(batch, ranking, quantile_windows(batch.size, [0.5]))
+        return [ranks.median_distance(batch.weights, ranking, medians, sizes(batch))]
+
+    return Ranked(table, [(table[key], None)], compute, [_SPREAD])
+
+
+def trimmed_mean(*columns: Any, proportion: float = 0.1, weights: Any = None) -> Statistic:
+    """Estimate the mean without the ⌊proportion × n⌋ lowest and highest values.
+
+    Examples
+    --------
+    >>> rs.bootstrap([1, 2, 3, 4, 100], rs.stats.trimmed_mean(proportion=0.2)).estimate
+    3.0
+    """
+    if not 0 <= proportion < 0.5:
+        raise ValueError(f"proportion must be from 0 to under 0.5, not {proportion}.")
+    return Builtin("trimmed_mean", _trimmed_mean, columns, 1, weights, {"proportion": proportion})
+
+
+def _trimmed_mean(table: Table, key: Key, proportion: float) -> Ranked:
+    def compute(batch: Batch, ranking: Ranking) -> list[Array]:
+        cut = np.floor(proportion * batch.size)
+        return list(window_means(batch, ranking, [(cut, batch.size - cut)]))
+
+    traits = Traits(smooth=True, positive=table.profiles[key].low >= 0)
+    return Ranked(table, [(table[key], None)], compute, [traits])
+
+
+def gini(*columns: Any, weights: Any = None) -> Statistic:
+    """Estimate the Gini coefficient: the mean absolute difference over twice the mean.
+
+    Examples
+    --------
+    >>> rs.bootstrap([0, 0, 0, 8], rs.stats.gini()).estimate
+    0.75
+    """
+    return Builtin("gini", _gini, columns, weights=weights)
+
+
+def _gini(table: Table, key: Key) -> Ranked:
+    check_range(table, key, "gini", 0)
+    values = table.finite(key) / builtins.max(table.profiles[key].high, math.ulp(0))
+    return Ranked(table, [(values, None)], lambda b, r: [ranks.gini(b.weights, r)], [SHARE])
+
+
+def spearman(*columns: Any, weights: Any = None) -> Statistic:
+    """Estimate Spearman's rank correlation of two columns; ties share their mean rank.
+
+    Examples
+    --------
+    >>> rs.bootstrap(([1, 2, 3, 4], [1, 30, 2, 400]), rs.stats.spearman()).estimate
+    0.8
+    """
+    return Builtin("spearman", _spearman, columns, 2, weights)
+
+
+def _spearman(table: Table, first: Key, second: Key) -> Ranked:
+    rows = np.arange(table.size, dtype=np.float64)[None]
+    columns = [(table[first], rows), (table[second], rows)]
+    return Ranked(table, columns, lambda b, x, y: [ranks.spearman(b.weights, x, y)], [CORRELATION])

@@ -1,0 +1,163 @@
+"""Functions of ranks: the rows are sorted once, and no resample is."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.table import FREQUENCY, Key, Table
+from restrap.data.units import Units
+from restrap.kernels import ranks
+from restrap.kernels.ranks import Ranking
+from restrap.schemes.base import Needs
+from restrap.schemes.batch import Batch, Whole
+from restrap.schemes.urn import OrderStatistics
+from restrap.statistics.base import Evaluator, Exact, Quantile, Traits
+
+
+class Ranked(Evaluator):
+    """compute(batch, *rankings) gives the components.
+
+    Each ranking is made from a column to sort by and a partner column that follows it.
+    """
+
+    effort = 3
+
+    def __init__(
+        self,
+        table: Table,
+        columns: Sequence[tuple[Array, Array | None]],
+        compute: Callable[..., Sequence[Array]],
+        traits: Sequence[Traits],
+    ) -> None:
+        self.table, self.traits, self.needs = table, traits, Needs(weights=True)
+        self._columns, self._compute = columns, compute
+        self._shares: Array | None = None
+        self._rankings: list[tuple[Array | None, list[Ranking]]] = []
+
+    @cached_property
+    def _orders(self) -> list[Array]:
+        return [np.argsort(values, axis=-1) for values, _ in self._columns]
+
+    def _ranking(self, units: Units, order: Array, values: Array, partner: Array | None) -> Ranking:
+        def in_order(column: Array) -> Array:
+            rows = np.broadcast_to(order, (self.table.stack, self.table.size))
+            offsets = np.arange(len(column))[:, None] * self.table.size
+            return column.take(rows + offsets if len(column) > 1 else rows)
+
+        mass = np.ones((1, self.table.size))
+        for factor in (self._shares, units.mass):
+            mass = mass if factor is None else mass * factor
+        unit = np.arange(self.table.size) if units.of_row is None else units.of_row
+        ordered = in_order(values)
+        second = ordered if partner is None else in_order(partner)
+        return Ranking(ordered, in_order(unit.astype(np.uint32)[None]), in_order(mass), second)
+
+    def evaluate(self, batch: Batch) -> Array:
+        units = batch.units
+        rankings = next((own for of_row, own in self._rankings if of_row is units.of_row), None)
+        if rankings is None:
+            pairs = zip(self._orders, self._columns, strict=True)
+            rankings = [self._ranking(units, order, *columns) for order, columns in pairs]
+            self._rankings.append((units.of_row, rankings))
+        return np.asarray(self._compute(batch, *rankings))
+
+    def weighted(self, shares: Array, scale: float) -> Self:
+        self._shares, self.needs = shares, Needs(weights=True)
+        return self
+
+
+def sizes(batch: Batch) -> Array:
+    """Give the number of rows (G, B) in each resample."""
+    return np.full(batch.shape, batch.size, np.float64)
+
+
+def window_means(batch: Batch, ranking: Ranking, windows: Sequence[tuple[Any, Any]]) -> Array:
+    """Average each sorted resample between pairs of positions, giving (m, G, B)."""
+    bounds = np.empty((len(windows), 3, *batch.shape))
+    for own, (start, end) in zip(bounds, windows, strict=True):
+        own[0], own[1], own[2] = start, end, batch.size
+    return ranks.window_means(batch.weights, ranking, bounds)
+
+
+def quantile_windows(size: Any, levels: Sequence[float]) -> list[tuple[Any, Any]]:
+    """Give windows one row wide, whose means are NumPy's linearly interpolated quantiles."""
+    return [((size - 1) * q, (size - 1) * q + 1) for q in levels]
+
+
+def interpolated(low: Array, high: Array, share: Any) -> Array:
+    """Go a share of the way from low to high, keeping ties and infinities exact."""
+    between = low + share * (high - low)
+    if math.isfinite(between.sum()):
+        return between
+    return np.where((share == 0) | np.isinf(low), low, between)
+
+
+class Quantiles(Ranked):
+    """Quantiles of one column, or a finish of them. They can do without drawing any rows."""
+
+    def __init__(
+        self,
+        table: Table,
+        key: Key,
+        levels: Sequence[float],
+        traits: Sequence[Traits],
+        finish: Callable[[Sequence[Array]], Sequence[Array]] | None = None,
+    ) -> None:
+        super().__init__(table, [(table[key], None)], self._from_weights, traits)
+        self.ranked_column, self._levels, self._finish = key, levels, finish
+        self._count = table.count
+        positions = [(self._count - 1) * q for q in levels]
+        wanted = {rank for h in positions for rank in (math.floor(h), math.ceil(h))}
+        self.needs = Needs(weights=True, ranks=tuple(sorted(wanted)))
+
+    @cached_property
+    def _sorted(self) -> tuple[Array, Array | None]:
+        """The sorted values and, where rows have frequencies, how many lie at or before each."""
+        values = self._columns[0][0]
+        if FREQUENCY not in self.table:
+            return np.sort(values, axis=-1), None
+        (order,) = self._orders[0]
+        return values[:, order], self.table[FREQUENCY][0, order].cumsum()
+
+    def _at(self, places: Array) -> Array:
+        """Read the sorted data at places (G, ...), counted from zero."""
+        values, reached = self._sorted
+        if reached is not None:
+            places = reached.searchsorted(places, "right")
+        return values[0].take(places) if len(values) == 1 else np.take_along_axis(values, places, 1)
+
+    def _from_weights(self, batch: Batch, ranking: Ranking) -> Sequence[Array]:
+        quantiles = list(window_means(batch, ranking, quantile_windows(batch.size, self._levels)))
+        return self._finish(quantiles) if self._finish else quantiles
+
+    def _from_places(self, size: int, place: Callable[[int], Array]) -> Array:
+        quantiles = []
+        for q in self._levels:
+            rank, share = divmod((size - 1) * q, 1)
+            low = self._at(place(int(rank)))
+            quantiles.append(
+                interpolated(low, self._at(place(int(rank) + 1)), share) if share else low
+            )
+        return np.array(self._finish(quantiles) if self._finish else quantiles)
+
+    def evaluate(self, batch: Batch) -> Array:
+        if isinstance(batch, OrderStatistics):
+            return self._from_places(self._count, batch.places.__getitem__)
+        if isinstance(batch, Whole) and self._shares is None:
+            return self._from_places(self._count, lambda rank: np.full(batch.shape, rank))
+        return super().evaluate(batch)
+
+    def leave_one_out(self) -> Array | None:
+        if self._shares is not None or FREQUENCY in self.table:
+            return None
+        own = np.argsort(self._orders[0], axis=-1)
+        return self._from_places(self._count - 1, lambda rank: rank + (own <= rank))
+
+    def exact(self, whole: Batch) -> Sequence[Exact]:
+        if self._finish or self._shares is not None:
+            return super().exact(whole)
+        return [Quantile(q, self._count, self._at) for q in self._levels]

@@ -1,0 +1,80 @@
+"""A statistic of one group's rows, for groups that must share their draws of clusters."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.source import Source
+from restrap.data.table import GROUP, Table
+from restrap.data.units import Units
+from restrap.schemes.batch import Batch
+from restrap.statistics.base import Evaluator, Statistic, Traits
+from restrap.statistics.combined import OPERATORS, Combination, Lists, combined_traits
+from restrap.statistics.means import Means, Size
+
+
+class Within(Statistic):
+    """A statistic, whose columns have been requested, of the rows with one group code."""
+
+    stacks = merges_rows = False
+
+    def __init__(self, statistic: Statistic, code: int) -> None:
+        self.statistic, self.code, self.opaque = statistic, code, statistic.opaque
+
+    def request(self, source: Source) -> Statistic:
+        return self
+
+    def bind(self, table: Table) -> Evaluator:
+        rows = np.flatnonzero(table[GROUP][0] == self.code)
+        own = self.statistic.bind(table.take(rows[None, None], shuffled=table.shuffled))
+        evaluator = _padded(own, rows, table) if isinstance(own, Means) else _Part(own, rows, table)
+        evaluator.names, evaluator.scalar = own.names, own.scalar
+        return evaluator
+
+
+def _padded(own: Means, rows: Array, table: Table) -> Means:
+    """Give the other rows features of zero, and divide by the group's share of rows."""
+
+    def finish(means: Sequence[Any], size: Size) -> Sequence[Any]:
+        *padded, share = means
+        return own.finish([mean / share for mean in padded], Size(*(n * share for n in size)))
+
+    features = np.zeros((len(own.parts) + 1, 1, table.size))
+    features[:-1, :, rows], features[-1, :, rows] = own.features, 1
+    return Means(table, list(features), finish, own.traits)
+
+
+class _Part(Evaluator):
+    def __init__(self, own: Evaluator, rows: Array, table: Table) -> None:
+        self._own, self._rows, self.table = own, rows, table
+        self.traits, self.needs = own.traits, own.needs._replace(ranks=())
+        self._units: list[tuple[Units, Units]] = []
+
+    def evaluate(self, batch: Batch) -> Array:
+        units = next((part for whole, part in self._units if whole is batch.units), None)
+        if units is None:
+            units = batch.units.within(self._rows, self._own.table)
+            self._units.append((batch.units, units))
+        return self._own.evaluate(batch.within(units))
+
+    def failure(self) -> Exception | None:
+        return self._own.failure()
+
+
+class Against(Combination):
+    """Each later group minus, or over, the first, all on the same resamples."""
+
+    def __init__(self, statistic: Statistic, codes: Sequence[int], symbol: str) -> None:
+        super().__init__([Within(statistic, code) for code in codes])
+        self._symbol = symbol
+
+    def finish(self, values: Lists) -> Sequence[Any]:
+        baseline, *others = values
+        return [each for own in others for each in map(OPERATORS[self._symbol], own, baseline)]
+
+    def describe(self, parts: Sequence[Evaluator]) -> tuple[list[str], list[Traits], bool]:
+        first, count = parts[0], len(parts) - 1
+        traits = [combined_traits(self._symbol, own, own) for own in first.traits]
+        return [*first.names] * count, traits * count, first.scalar and count == 1

@@ -1,0 +1,60 @@
+"""The built-in statistics.
+
+Columns are positional and optional: names, positions or arrays. Options are keywords. A string
+such as ``"mean"`` stands for a statistic with its defaults. Statistics combine by ``+ - * /``.
+
+Examples
+--------
+>>> data = {"revenue": [3, 5, 10, 6], "visits": [1, 2, 3, 2]}
+>>> rs.bootstrap(data, 100 * rs.stats.ratio("revenue", "visits"), rng=1).estimate
+300.0
+"""
+
+from restrap.statistics.function import function
+from restrap.statistics.metrics import (
+    accuracy,
+    auc,
+    average_precision,
+    brier,
+    f1,
+    log_loss,
+    mae,
+    mse,
+    precision,
+    r2,
+    recall,
+)
+from restrap.statistics.moments import (
+    autocorrelation,
+    correlation,
+    covariance,
+    cv,
+    geometric_mean,
+    kurtosis,
+    mean,
+    of_means,
+    ratio,
+    sharpe,
+    skewness,
+    std,
+    sum,
+    var,
+)
+from restrap.statistics.order import (
+    gini,
+    iqr,
+    mad,
+    max,
+    median,
+    min,
+    quantile,
+    spearman,
+    trimmed_mean,
+)
+
+__all__ = [
+    "accuracy", "auc", "autocorrelation", "average_precision", "brier", "correlation",
+    "covariance", "cv", "f1", "function", "geometric_mean", "gini", "iqr", "kurtosis", "log_loss",
+    "mad", "mae", "max", "mean", "median", "min", "mse", "of_means", "precision", "quantile", "r2",
+    "ratio", "recall", "sharpe", "skewness", "spearman", "std", "sum", "trimmed_mean", "var",
+]  # fmt: skip

@@ -1,0 +1,1 @@
+"""The public calls. Each validates its arguments, builds problems and runs them."""

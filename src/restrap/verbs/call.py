@@ -1,0 +1,126 @@
+"""The steps that bootstrap, compare and regression share."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from restrap.data.source import Source
+from restrap.data.table import BY, GROUP, Table
+from restrap.engine.runner import Runner
+from restrap.errors import BootstrapFailure, warn, whole_number
+from restrap.inference.diagnostics import UNDEFINED
+from restrap.inference.evidence import gather
+from restrap.result import Component, Result, Run
+from restrap.schemes.base import Scheme
+from restrap.schemes.exhaustive import Exhaustive
+from restrap.schemes.stream import Stream
+from restrap.statistics.base import Statistic
+from restrap.verbs.arguments import as_seed, as_statistic
+from restrap.verbs.groups import Keyed
+
+Kind = TypeVar("Kind", bound=Result)
+
+MOST_FOR_PRECISION = 1_000_000  # resamples
+
+
+@dataclass
+class Loaded:
+    """Data that have been asked for their columns."""
+
+    statistic: Statistic
+    table: Table
+    levels: dict[Any, list[Any]]
+    rows: int
+    omitted: int
+    library: str
+
+
+@dataclass
+class Call:
+    """The shared keywords of a verb, checked."""
+
+    scheme: Scheme
+    by: Any
+    n_resamples: int
+    rng: Any
+    workers: Any
+    nan_policy: str
+    progress: bool | None
+    precision: float | None = None
+
+    def __post_init__(self) -> None:
+        self.n_resamples = whole_number("n_resamples", self.n_resamples, 2)
+        if self.precision is not None and not 0 < self.precision < 1:
+            raise ValueError(
+                f"precision is a share of the width, such as 0.01, not {self.precision}."
+            )
+        self.runner = Runner(self.workers, self.progress)
+        self.seed = as_seed(self.rng)
+        self.stream = Stream.of(self.seed)
+
+    def request(self, source: Source, statistic: Any, group: Any = None) -> Statistic:
+        """Ask for the labels, and then for the statistic's columns."""
+        for labels, role in ((self.by, BY), (group, GROUP)):
+            if labels is not None:
+                if isinstance(self.scheme, Exhaustive):
+                    raise ValueError("Exhaustive() cannot be combined with by= or compare.")
+                source.label(labels, role, role)
+        self.scheme.request(source)
+        return as_statistic(statistic, source).request(source)
+
+    def load(self, data: Any, statistic: Any, group: Any = None) -> Loaded:
+        """Validate data in memory."""
+        source = data if isinstance(data, Source) else Source(data)
+        requested, table = self.request(source, statistic, group), source.table(self.nan_policy)
+        if table.size < 2:
+            raise ValueError("There is only one row of data; the bootstrap needs at least 2.")
+        omitted = source.size - table.size
+        return Loaded(requested, table, source.levels, table.size, omitted, source.library)
+
+    def result(self, kind: type[Kind], keyed: Sequence[Keyed], loaded: Loaded) -> Kind:
+        """Resample the problems, and key their figures."""
+        problems = [own.problem for own in keyed]
+        if all(np.isnan(problem.estimate).all() for problem in problems):
+            raise BootstrapFailure(problems[0].reason or UNDEFINED)
+        placed = [
+            (code or 0, Component(
+                None if code is None else loaded.levels[BY][code],
+                contrasts[j * len(contrasts) // len(problem.names)],
+                name,
+                part,
+                j * problem.stack + g,
+            ))
+            for part, (problem, codes, contrasts) in enumerate(keyed)
+            for g, code in enumerate(codes)
+            for j, name in enumerate(problem.names)
+        ]  # fmt: skip
+        components = [component for _, component in sorted(placed, key=lambda own: own[0])]
+        scalar = self.by is None and len(problems) == 1 and problems[0].scalar
+        run = Run(
+            self.seed, loaded.rows, loaded.omitted, self.scheme, loaded.library, self.runner.local
+        )
+        result = kind(gather(problems, self.n_resamples, self.runner), components, scalar, run)
+        return result if self.precision is None else self._refined(result, self.precision)
+
+    def _refined(self, result: Kind, precision: float) -> Kind:
+        """Add resamples until each end's Monte Carlo error is a small enough share of the width."""
+        while True:
+            shares = [
+                max(own["low_mc_error"], own["high_mc_error"]) / (own["high"] - own["low"])
+                for own in result.records()
+                if 0 < own["high"] - own["low"] < math.inf
+            ]
+            worst, count = max(shares, default=0), result.n_resamples
+            if worst <= precision and (shares or count >= 39):
+                return result
+            if count >= MOST_FOR_PRECISION:
+                warn(
+                    f"After {count:,} resamples, the most that precision= draws, the Monte Carlo "
+                    f"error is {worst:.2g} of the width. Call extended(...) for more."
+                )
+                return result
+            growth = min(max(1.1 * (worst / precision) ** 2, 1.5), 20)
+            result = result.extended(min(math.ceil(count * growth), MOST_FOR_PRECISION) - count)

@@ -1,0 +1,192 @@
+"""Groups set against a baseline."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.members import concatenated
+from restrap.data.source import Source
+from restrap.data.table import CLUSTER, GROUP, STRATUM, Table, split
+from restrap.display.tables import label
+from restrap.engine.contrast import Contrast
+from restrap.engine.problem import Problem
+from restrap.engine.resampling import Resampling
+from restrap.errors import one_of, unknown
+from restrap.result import Result
+from restrap.schemes.base import Scheme
+from restrap.schemes.stream import Stream
+from restrap.statistics.base import Statistic
+from restrap.statistics.within import Against
+from restrap.verbs.arguments import as_scheme
+from restrap.verbs.call import Call
+from restrap.verbs.groups import Keyed, by_group, unusable
+
+_SYMBOLS = {"difference": "-", "ratio": "/"}
+
+
+def compare(
+    data: Any,
+    statistic: Any,
+    *,
+    group: Any = None,
+    baseline: Any = None,
+    contrast: str = "difference",
+    scheme: Scheme | None = None,
+    by: Any = None,
+    n_resamples: int = 9999,
+    precision: float | None = None,
+    rng: int | np.random.Generator | None = None,
+    workers: Any = None,
+    nan_policy: str = "raise",
+    progress: bool | None = None,
+) -> Result:
+    """Compare a statistic in each group with its value in a baseline group.
+
+    Each group is resampled on its own. Under `Cluster`, a cluster that lies in one group is drawn
+    within it, and clusters that span groups are drawn once, for all groups together.
+
+    Parameters
+    ----------
+    data : dict of groups, or data as for `bootstrap`
+        A dict maps each group's label to its data.
+    statistic
+        As for `bootstrap`, and so are the keywords not listed here.
+    group : column name or array
+        Each row's group, where data is not a dict of groups.
+    baseline : optional
+        The baseline's label: by default a dict's first key, or the first label in sorted order.
+    contrast : {"difference", "ratio"}
+        Each other group minus the baseline, or over it.
+
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> result = rs.compare({"control": [1, 2, 3, 6], "treated": [5, 6, 7, 9, 13]}, "mean", rng=1)
+    >>> result.names, result.estimate
+    (['treated - control'], 5.0)
+    """
+    one_of("contrast", contrast, _SYMBOLS)
+    call = Call(as_scheme(scheme), by, n_resamples, rng, workers, nan_policy, progress, precision)
+    levels = None
+    if group is None:
+        data, group, levels = _joined(data)
+    with np.errstate(all="ignore"):
+        loaded = call.load(data, statistic, group)
+        present = np.flatnonzero(np.bincount(loaded.table[GROUP][0])).tolist()
+        if levels and len(present) < len(levels):
+            raise ValueError("Every row of some group has a missing value; leave that group out.")
+        plan = Comparison(levels or loaded.levels[GROUP], present, baseline, _SYMBOLS[contrast])
+
+        def build(table: Table, stream: Stream) -> list[Keyed]:
+            return _problems(plan, loaded.statistic, call.scheme, table, stream)
+
+        keyed = by_group(loaded.table, call.stream, call.scheme, build, lambda rows: 1)
+        return call.result(Result, keyed, loaded)
+
+
+def _joined(groups: Any) -> tuple[Any, Array, list[Any]]:
+    """Join a dict of groups into one data set, and give each row's code and the labels."""
+    if not isinstance(groups, Mapping) or len(groups) < 2:
+        raise TypeError(
+            'compare takes a dict of two or more groups, such as {"control": a, "treated": b}, '
+            "or a table with group= naming its column of labels."
+        )
+    sources = []
+    for name, data in groups.items():
+        try:
+            sources.append(Source(data))
+        except ValueError as error:
+            raise ValueError(f"In group {name!r}: {error}") from None
+    if len({len(source.members) for source in sources}) > 1:
+        raise ValueError("The groups must have the same columns.")
+    members = zip(*(source.members for source in sources), strict=True)
+    codes = np.arange(len(sources), dtype=np.min_scalar_type(len(sources)))
+    sizes = [source.size for source in sources]
+    return tuple(map(concatenated, members)), codes.repeat(sizes), list(groups)
+
+
+class Comparison:
+    """Which groups are set against which."""
+
+    def __init__(self, levels: list[Any], present: list[int], baseline: Any, symbol: str) -> None:
+        known = [levels[code] for code in present]
+        if len(known) < 2:
+            raise ValueError(f"compare needs two or more groups, and there is only {known[0]!r}.")
+        if baseline is not None and baseline not in known:
+            raise unknown("baseline", baseline, known)
+        self.baseline = present[0 if baseline is None else known.index(baseline)]
+        self.others = [code for code in present if code != self.baseline]
+        self.symbol, self._levels = symbol, levels
+
+    def codes(self, present: Any) -> list[int]:
+        """Give the baseline's code, then those of the other groups that are present."""
+        codes = [code for code in (self.baseline, *self.others) if code in present]
+        if codes[0] != self.baseline or len(codes) < 2:
+            raise ValueError(
+                self._absent(self.others[0] if codes[0] == self.baseline else self.baseline)
+            )
+        return codes
+
+    def _absent(self, code: int) -> str:
+        return f"The group {self._levels[code]!r} has no rows here."
+
+    def keyed(self, problem: Problem, codes: Sequence[int]) -> list[Keyed]:
+        """Name a problem's contrasts, and give a reason for those that it lacks."""
+
+        def name(code: int) -> str:
+            return f"{label(self._levels[code])} {self.symbol} {label(self._levels[self.baseline])}"
+
+        names = problem.names[: len(problem.names) // len(codes[1:])]
+        return [Keyed(problem, contrasts=list(map(name, codes[1:])))] + [
+            Keyed(
+                unusable(names, 0, problem.terms.scheme, self._absent(code)), contrasts=[name(code)]
+            )
+            for code in self.others
+            if code not in codes
+        ]
+
+
+def _problems(
+    plan: Comparison, statistic: Statistic, scheme: Scheme, table: Table, stream: Stream
+) -> list[Keyed]:
+    rows = split(table[GROUP][0])
+    codes = plan.codes(rows)
+    tables = [table.subset(rows[code]) for code in codes]
+    # A function that fails on some group should say so now; the baseline fixes the names.
+    statistic, *_ = [statistic.pinned(own) for own in tables]
+    strata = _joint_strata(table)
+    if strata is not None:
+        table = replace(table, columns={**table.columns, STRATUM: strata})
+        return plan.keyed(
+            Resampling(Against(statistic, codes, plan.symbol), scheme, table, stream), codes
+        )
+    groups = [
+        Resampling(statistic, scheme, own, stream.children(code))
+        for code, own in zip(codes, tables, strict=True)
+    ]
+    return plan.keyed(Contrast(groups, plan.symbol), codes)
+
+
+def _joint_strata(table: Table) -> Array | None:
+    """If some clusters span groups, give strata: one for those, and one for each group's own."""
+    if CLUSTER not in table:
+        return None
+    groups, clusters = table[GROUP][0], table[CLUSTER][0]
+    given = table[STRATUM][0] if STRATUM in table else 0
+    if STRATUM in table:
+        clusters = np.unique(given * (clusters.max() + 1) + clusters, return_inverse=True)[1]
+    some_group = np.zeros(clusters.max() + 1, np.intp)
+    some_group[clusters] = groups
+    spans = np.bincount(clusters, groups != some_group[clusters]) > 0
+    if not spans.any():
+        return None
+    kind = np.where(spans, 0, some_group + 1)
+    # A stratum of one cluster would add no variance, so such a cluster is drawn with the rest.
+    kind[(np.bincount(kind[np.unique(clusters)], minlength=kind.max() + 1) == 1)[kind]] = 0
+    return given * (kind.max() + 1) + kind[clusters]

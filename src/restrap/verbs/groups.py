@@ -1,0 +1,85 @@
+"""Split a table by group, and build a problem for each part."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.table import BY, Table, split
+from restrap.engine.problem import Problem
+from restrap.schemes.base import Scheme, Terms
+from restrap.schemes.stream import Stream, fitting
+from restrap.statistics.base import Statistic
+
+
+class Keyed(NamedTuple):
+    """A problem, the by-code of each data set in its stack, and its components' contrasts."""
+
+    problem: Problem
+    codes: Sequence[int | None] = (None,)
+    contrasts: Sequence[str | None] = (None,)
+
+
+Build = Callable[[Table, Stream], list[Keyed]]
+
+
+def stack_size(statistic: Statistic, scheme: Scheme, rows: int, resamples: int) -> int:
+    """Give the number of data sets to analyse at once, sharing Python's overhead among them."""
+    if statistic.opaque or not (statistic.stacks and scheme.stacks) or rows > 2048:
+        return 1
+    return fitting(2**18, max(resamples, 8 * rows))
+
+
+def unusable(names: Sequence[str], rows: int, scheme: Scheme, reason: str) -> Problem:
+    """Stand in for a group that cannot be analysed."""
+    return Problem(names, rows, Terms(scheme=scheme), np.full(len(names), np.nan), reason)
+
+
+def _parts(table: Table, most: Callable[[int], int]) -> Iterator[tuple[list[int], Table]]:
+    by_size: dict[int, list[tuple[int, Array]]] = {}
+    for code, rows in split(table[BY][0]).items():
+        by_size.setdefault(len(rows), []).append((code, rows))
+    for size, groups in by_size.items():
+        for first in range(0, len(groups), most(size)):
+            codes, rows = zip(*groups[first : first + most(size)], strict=True)
+            alone = len(rows) == 1
+            part = table.subset(rows[0]) if alone else table.take(np.array([rows]), shuffled=False)
+            yield list(codes), part
+
+
+def by_group(
+    table: Table, stream: Stream, scheme: Scheme, build: Build, most: Callable[[int], int]
+) -> list[Keyed]:
+    """Build each group's problems; most(rows) says how many groups of a size may share one."""
+    if BY not in table:
+        return build(table, stream)
+    return each_or_reason(
+        {
+            tuple(codes): (
+                part.count,
+                lambda part=part, codes=codes: build(part, stream.children(codes)),
+            )
+            for codes, part in _parts(table, most)
+        },
+        scheme,
+    )
+
+
+def each_or_reason(
+    builds: Mapping[tuple[int, ...], tuple[int, Any]], scheme: Scheme
+) -> list[Keyed]:
+    """Run the builds, each given with its number of rows. A group that fails costs no other."""
+    built, failed = [], []
+    for codes, (rows, build) in builds.items():
+        try:
+            built += [keyed._replace(codes=codes) for keyed in build()]
+        except ValueError as error:
+            failed += [(code, rows, error) for code in codes]
+    if not built:
+        raise failed[0][2]
+    model = built[0]
+    return built + [
+        Keyed(unusable(model.problem.names, rows, scheme, str(error)), [code], model.contrasts)
+        for code, rows, error in failed
+    ]
