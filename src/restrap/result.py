@@ -255,9 +255,11 @@ class Result(Frozen):
     @property
     def diagnostics(self) -> list[Diagnostic]:
         """Signs that the default interval fails or may not cover; empty if there are none."""
-        found = self._each(lambda e, figures, _: Analysis(e, figures, "auto").diagnostics())
-        pairs = zip(self.names, found, strict=True)
+        pairs = zip(self.names, self._findings(), strict=True)
         return [each._replace(component=name) for name, own in pairs for each in own]
+
+    def _findings(self) -> list[list[Diagnostic]]:
+        return self._each(lambda e, figures, _: Analysis(e, figures, "auto").diagnostics())
 
     def __getitem__(self, name: Any) -> Self:
         """Pick components by an entry of `names`, or by name, group or contrast."""

@@ -106,6 +106,37 @@ class Source:
                 self._reserved.add(key)
         return key
 
+    def floats(self, column: Any, what: str = "A column") -> Array:
+        """Copy a column of numbers, to work something out from it."""
+        _, holder, j, title = self._locate(column, what)
+        values = _floats(holder.read(j), title)
+        if (absent := np.isnan(values)).any():
+            self._missing[title] = absent
+        return values
+
+    def complete_frame(self, names: Sequence[str]) -> tuple[Any, Array]:
+        """Give named columns as a pandas frame of the rows with nothing missing, and those rows."""
+        import pandas as pd
+
+        columns = {}
+        for name in names:
+            _, holder, j, title = self._locate(name, "A variable")
+            column = columns[name] = pd.Series(holder.read_labels(j)).reset_index(drop=True)
+            if column.hasnans:
+                self._missing[title] = column.isna().to_numpy()
+        incomplete = np.logical_or.reduce([np.zeros(self.size, bool), *self._missing.values()])
+        if incomplete.all():
+            raise ValueError(f"Every row has a missing value, in {', '.join(self._missing)}.")
+        frame = pd.DataFrame(columns, pd.RangeIndex(self.size))[~incomplete].infer_objects()
+        for name, column in frame.items():
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                frame[name] = column.cat.remove_unused_categories()
+            elif column.dtype.kind in "b" or (
+                column.dtype.kind in "iuf" and column.dtype != "int64"
+            ):
+                frame[name] = column.astype(np.int64 if column.dtype.kind != "f" else np.float64)
+        return frame.reset_index(drop=True), np.flatnonzero(~incomplete)
+
     def add(self, key: Key, values: Array, title: str) -> Key:
         """Add numbers (n,) or (n, p) that were worked out from the data; NaN is missing."""
         self._columns[key], self._titles[key] = values, title
@@ -116,7 +147,7 @@ class Source:
         return self.add(("derived", len(self._columns)), values, title)
 
     def codes(self, column: Any, what: str) -> tuple[Array, list[Any]]:
-        """Number a column's distinct values in sorted order; missing values get -1."""
+        """Give each row's place among the sorted distinct values, or -1 if it is missing."""
         import pandas as pd
 
         _, holder, j, title = self._locate(column, what)
@@ -182,7 +213,8 @@ class Source:
         for key, profile in profiles.items():
             if np.isnan(profile.low):
                 mask = np.isnan(self._columns[key]).reshape(self.size, -1).any(axis=1)
-                missing[profile.title] = mask
+                if (mask & ~np.logical_or.reduce([mask & False, *self._missing.values()])).any():
+                    missing[profile.title] = mask
         members = tuple(self.members) if self._keeps_members else ()
         table = Table(self._columns, self.size, profiles, members, self._homes)
         if not missing:

@@ -86,9 +86,10 @@ class Units:
     @cached_property
     def rows_each(self) -> Array:
         """The number of rows in each unit, as a feature (1, 1, U)."""
-        return self._totals(np.ones((1, 1, self.table.size)))
+        return self.totals(np.ones((1, 1, self.table.size)))
 
-    def _totals(self, features: Array) -> Array:
+    def totals(self, features: Array) -> Array:
+        """Total features (k, G, n) by unit."""
         if self.of_row is None:
             return features
         if not self.clustered:
@@ -104,7 +105,7 @@ class Units:
         for known, known_pairs, totals in self._memo:
             if known is features and known_pairs == pairs:
                 return totals
-        totals = self._totals(features)
+        totals = self.totals(features)
         if self.varying:
             rows = np.broadcast_to(self.rows_each, totals[:1].shape)
             totals = np.concatenate([totals, rows])

@@ -11,10 +11,13 @@ from restrap.arrays import Array
 from restrap.data.repeats import collapsed
 from restrap.data.table import Table
 from restrap.data.units import Units
+from restrap.engine.null_test import NullTest
 from restrap.engine.problem import LeftOutValues, Problem
 from restrap.engine.runner import Runner, spans
+from restrap.models.least_squares import LinearFit
 from restrap.schemes.base import Scheme
 from restrap.schemes.batch import Batch, LeftOut, Whole
+from restrap.schemes.residuals import WildSampler
 from restrap.schemes.stream import INNER, JACKKNIFE, Stream, fitting
 from restrap.statistics.base import Statistic
 
@@ -38,7 +41,7 @@ class Resampling(Problem):
         *,
         plain: bool = False,
     ) -> None:
-        self.statistic, self._scheme, self._stream = statistic.pinned(table), scheme, stream
+        self.statistic, self._scheme, self.stream = statistic.pinned(table), scheme, stream
         self.data = self.table = table
         if scheme.merges_rows and statistic.merges_rows and not plain:
             self.table = collapsed(table)
@@ -85,24 +88,24 @@ class Resampling(Problem):
         return values, errors if isinstance(scale, float) else errors * scale[:, None]
 
     def error(self) -> Array:
-        return self.evaluator.evaluate_with_errors(Whole(self.sampler.units))[1].ravel()
+        return self.evaluator.evaluate_with_errors(self.sampler.whole())[1].ravel()
 
     @cached_property
     def _plain(self) -> "Resampling":
         if self.table is self.data and self.sampler.gives_rows:
             return self
-        return Resampling(self.statistic, self._scheme, self.data, self._stream, plain=True)
+        return Resampling(self.statistic, self._scheme, self.data, self.stream, plain=True)
 
     def nested(self, start: int, stop: int, count: int) -> Array:
         draws = self._plain.sampler.draw(start, stop)
-        keys = self._stream.children(INNER).children(range(start, stop)).keys
+        keys = self.stream.children(INNER).children(range(start, stop)).keys
         values = self._inner([draws] if isinstance(draws, Table) else draws.tables(), keys, count)
         outer, roots = self.adjusted(values[..., 0])[..., None], values - values[..., :1]
         roots[..., 1:] -= (self.centre - self.estimate)[:, None, None]
         return outer + np.reshape(self.terms.inner_scale, (-1, 1, 1)) * roots
 
     def nested_in_data(self, count: int) -> Array:
-        values = self._inner([self.data], self._stream.children(INNER).keys, count)
+        values = self._inner([self.data], self.stream.children(INNER).keys, count)
         values[..., 1:] -= (self.centre - self.estimate)[:, None, None]
         return values
 
@@ -124,8 +127,14 @@ class Resampling(Problem):
                 own[...] = np.hstack([inner.estimate[:, None], *drawn]).reshape(own.shape)
         return values.reshape(len(self.estimate), -1, 1 + count)
 
-    def null_test(self, count: int, runner: Runner) -> Any:
-        return self.sampler.null_test(count, runner)  # type: ignore[attr-defined]
+    def of(self, statistic: Statistic) -> "Resampling":
+        """Give the problem of another statistic on the same resamples."""
+        return Resampling(statistic, self.terms.scheme, self.data, self.stream)
+
+    def null_test(self, count: int, runner: Runner) -> NullTest:
+        assert isinstance(self.evaluator, LinearFit)
+        assert isinstance(self.sampler, WildSampler)
+        return NullTest(self.evaluator, self.sampler, self.estimate, count, runner)
 
     def leave_out(self, runner: Runner, *, every_unit: bool = False) -> LeftOutValues:
         units, evaluator = self.sampler.units, self.evaluator
@@ -142,7 +151,7 @@ class Resampling(Problem):
             return each._replace(values=self._flat(values).take(units.order, axis=1))
         groups = None
         if many and not merged and not (every_unit and cheap):
-            groups, each = _grouped(units, self._stream)
+            groups, each = _grouped(units, self.stream)
         count = int(each.edges[-1])
         step = count if cheap else fitting(2**20, self.stack * self.table.size)
         values = np.empty((len(self.estimate), count))

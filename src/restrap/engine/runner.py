@@ -63,7 +63,7 @@ class Runner:
 
     @property
     def local(self) -> "Runner":
-        """This runner without its executor, which may since have been shut down."""
+        """The same runner without its executor, which may since have been shut down."""
         return Runner(None, self.progress) if self.is_executor else self
 
     @property

@@ -11,7 +11,7 @@ from restrap.arrays import Array
 from restrap.data.source import Source
 from restrap.data.table import Table
 from restrap.data.units import Units
-from restrap.schemes.batch import Batch
+from restrap.schemes.batch import Batch, Whole
 from restrap.schemes.stream import PILOT, Stream, fitting
 
 # Interval methods, grouped by what they need of a scheme.
@@ -140,6 +140,10 @@ class Sampler(ABC):
     def centre(self) -> Array:
         """Give T(P̂), the value (K,) of the statistic in the world that resamples come from."""
         return self.subject.estimate
+
+    def whole(self) -> Batch:
+        """Give the data themselves in the form of this sampler's batches."""
+        return Whole(self.units)
 
     def inner(self) -> Scheme:
         """Give the scheme that resamples a resample."""

@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from restrap.data.source import Source
-from restrap.data.table import CLUSTER, STRATUM
+from restrap.data.table import CLUSTER, STRATUM, Table
 from restrap.data.units import Units
 from restrap.schemes.base import Sampler, Scheme, Subject
 from restrap.schemes.stream import Stream
@@ -107,12 +107,16 @@ class Cluster(Scheme):
             source.label(self.strata, STRATUM, "The strata of Cluster")
 
     def plan(self, subject: Subject, stream: Stream) -> Sampler:
-        table = subject.table
-        units = Units.of(table, table[STRATUM][0] if STRATUM in table else None, table[CLUSTER][0])
-        if units.sizes.max() == 1:
-            where = " in each stratum" if len(units.sizes) > 1 else ""
-            raise ValueError(
-                f"There is one cluster{where}, so every resample would equal the data. "
-                "Cluster at a finer level, or collect more clusters."
-            )
-        return Urn(self, subject, units, stream)
+        return Urn(self, subject, clusters_of(subject.table), stream)
+
+
+def clusters_of(table: Table) -> Units:
+    """Lay out a table's clusters, of which there must be several."""
+    units = Units.of(table, table[STRATUM][0] if STRATUM in table else None, table[CLUSTER][0])
+    if units.sizes.max() == 1:
+        where = " in each stratum" if len(units.sizes) > 1 else ""
+        raise ValueError(
+            f"There is one cluster{where}, so resampling would show no uncertainty. "
+            "Cluster at a finer level, or collect more clusters."
+        )
+    return units

@@ -11,7 +11,7 @@ from restrap.kernels import random
 _word: Any = getattr(random.word, "py_func", random.word)  # the same mix, on NumPy arrays
 
 # Addresses of the streams that serve something other than the resamples themselves.
-INNER, PILOT, JACKKNIFE, GENERATOR = (2**62 + purpose for purpose in range(4))
+INNER, PILOT, JACKKNIFE, GENERATOR, NEW_NOISE = (2**62 + purpose for purpose in range(5))
 
 
 class Stream(NamedTuple):

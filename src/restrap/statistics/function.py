@@ -107,7 +107,7 @@ class Function(Statistic):
             return True
         return not np.array_equal(with_it, without, equal_nan=False)
 
-    def pinned(self, table: Table) -> Statistic:
+    def pinned(self, table: Table) -> "Function":
         if self.names:
             return self
         names, values = read_output(self.call(next(table.arguments())))
@@ -137,10 +137,12 @@ class Function(Statistic):
         return values.shape == expected.shape and np.allclose(values, expected, 1e-6, 0)
 
     def bind(self, table: Table) -> Evaluator:
-        return _Calls(self, table)
+        return Calls(self, table)
 
 
-class _Calls(Evaluator):
+class Calls(Evaluator):
+    """Calls a function on each resample, and counts those that it cannot handle."""
+
     needs = Needs(weights=True, rows=True)
 
     def __init__(self, statistic: Function, table: Table) -> None:

@@ -1,0 +1,66 @@
+"""The wild bootstrap's test of a least squares coefficient, with the null imposed (WCR-C)."""
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.engine.runner import Runner, spans
+from restrap.kernels.linear import null_counts, null_terms
+from restrap.models.least_squares import LinearFit
+from restrap.schemes.residuals import WildSampler
+from restrap.schemes.stream import fitting
+
+
+class NullTest:
+    """One set of multipliers serves every null value, so p-values are cheap to invert."""
+
+    def __init__(
+        self, fit: LinearFit, sampler: WildSampler, estimate: Array, count: int, runner: Runner
+    ) -> None:
+        units, self._estimate = sampler.units.count, estimate
+        self.exhaustive = sampler.uses_signs and units < 64 and 2**units <= count
+        self.count = 2**units if self.exhaustive else count
+        mix = fit.basis if fit.output is None else fit.output.matrix @ fit.basis  # type: ignore[operator]
+        squares, scores = fit.by_unit(sampler.units)
+        noise = np.abs(scores).max() or 1.0
+        lengths = np.linalg.norm(mix, axis=1)
+        directions, scores = mix / lengths[:, None], np.ascontiguousarray(scores.T / noise)
+        pulls = np.ascontiguousarray(np.einsum("ci,iju->cuj", directions, squares))
+        self._unit = (lengths * noise)[:, None]  # gaps are measured in this
+        self._observed = ((scores @ directions.T) ** 2).sum(axis=0)
+        self._terms = np.empty((len(mix), 5, self.count))
+
+        def work(span: tuple[int, int]) -> Array:
+            if self.exhaustive:
+                signs = 2.0 * (np.arange(*span) >> np.arange(units)[:, None] & 1) - 1
+            else:
+                signs = np.ascontiguousarray(sampler.multipliers(*span).T)
+            return null_terms(signs, scores, pulls, directions)
+
+        def store(span: tuple[int, int], terms: Array) -> None:
+            self._terms[..., slice(*span)] = terms
+
+        runner.each(work, spans(0, self.count, fitting(2**17, units, 1024)), store, compiled=True)
+
+    def _p_values(self, gaps: Array) -> Array:
+        own = not self.exhaustive  # the data count as one more resample
+        return (null_counts(self._terms, gaps, self._observed) + own) / (self.count + own)
+
+    def p_values(self, null: Array) -> Array:
+        """Give the two-sided p-values (c,)."""
+        return self._p_values((self._estimate - null)[:, None] / self._unit)[:, 0]
+
+    def limits(self, alpha: Array) -> Array:
+        """Give the values (c, 2) on either side at which the p-value falls to alpha."""
+        alpha = alpha[:, None] * (1 + 1e-12)
+        outside = np.sqrt(self._observed)[:, None] * [2.0, -2.0]
+        inside, kept = np.zeros_like(outside), np.ones(outside.shape, bool)
+        for _ in range(12):
+            kept = self._p_values(outside) > alpha
+            if not kept.any():
+                break
+            inside, outside = np.where(kept, outside, inside), np.where(kept, 2 * outside, outside)
+        for _ in range(24):
+            middle = (inside + outside) / 2
+            holds = self._p_values(middle) > alpha
+            inside, outside = np.where(holds, middle, inside), np.where(holds, outside, middle)
+        return self._estimate[:, None] - self._unit * np.where(kept, outside * np.inf, inside)

@@ -1,0 +1,140 @@
+"""Fit a model to each resample, and score it on all the rows."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.table import Table
+from restrap.data.units import Units
+from restrap.kernels import ranks
+from restrap.models.base import Model
+from restrap.models.design import Y
+from restrap.models.estimator import Estimator, as_matrix
+from restrap.models.losses import Loss
+from restrap.schemes.base import Needs, Scheme
+from restrap.schemes.batch import Batch, Weighted, Whole
+from restrap.schemes.stream import Stream
+from restrap.statistics.function import NUMERICAL_ERRORS
+from restrap.statistics.ranked import Ranked
+
+
+class Scores(NamedTuple):
+    """What some refits add up to."""
+
+    optimism: (
+        Array  # of each refit: its score on the data minus that on its resample; NaN if it failed
+    )
+    left_out_loss: Array  # (n,) summed over the refits that did not see the row
+    left_out: Array  # (n,) the number of those
+    failure: Exception | None = None
+
+    def merged(self, other: "Scores") -> "Scores":
+        return Scores(
+            np.concatenate([self.optimism, other.optimism]),
+            self.left_out_loss + other.left_out_loss,
+            self.left_out + other.left_out,
+            self.failure or other.failure,
+        )
+
+
+class Refits:
+    """A model, a loss and a scheme on one data set."""
+
+    def __init__(
+        self, model: Model, loss: Loss, scheme: Scheme, table: Table, stream: Stream
+    ) -> None:
+        self.table, self.loss, self._model = table, loss, model
+        self.needs, self.evaluator = Needs(weights=True, rows=isinstance(model, Estimator)), None
+        if isinstance(model, Estimator):
+            self.truth = np.ravel(np.asarray(next(table.arguments())[1]))
+        else:
+            self._fit, self.truth = model.pinned(table).fit(table), table[Y][0]  # type: ignore[attr-defined]
+        self._classes = np.unique(self.truth) if loss.wants != "prediction" else np.empty(0)
+        if loss.wants in ("probabilities", "score"):
+            self.truth = self._classes.searchsorted(self.truth)
+        binary = len(self._classes) == 2 and (
+            isinstance(model, Estimator) or [*self._classes] == [0, 1]
+        )
+        if (
+            loss.wants != "prediction"
+            and not binary
+            and (loss.wants == "score" or not isinstance(model, Estimator))
+        ):
+            raise ValueError(f"loss={loss.name!r} needs a response of two classes, 0 and 1.")
+        self.sampler = scheme.plan(self, stream)  # type: ignore[arg-type]
+        self.predicted = next(self._predictions(Whole(Units.of(table))))
+        if isinstance(self.predicted, Exception):
+            raise self.predicted
+
+    def _asked(self, estimator: Any) -> Array:
+        """Give the kind of prediction that the loss wants."""
+        wants, predictors = self.loss.wants, as_matrix(next(self.table.arguments())[0])
+        if wants in ("prediction", "class"):
+            return np.ravel(estimator.predict(predictors))
+        if not hasattr(estimator, "predict_proba"):
+            if wants == "probabilities":
+                raise TypeError(f"loss={self.loss.name!r} needs an estimator with predict_proba.")
+            return np.ravel(getattr(estimator, "decision_function", estimator.predict)(predictors))
+        probabilities = np.zeros((len(self.truth), len(self._classes)))
+        seen = self._classes.searchsorted(getattr(estimator, "classes_", self._classes))
+        probabilities[:, seen] = estimator.predict_proba(predictors)  # a resample may lack a class
+        return probabilities[:, 1] if wants == "score" else probabilities
+
+    def _predictions(self, batch: Batch) -> Iterator[Any]:
+        """Give each refit's predictions for all the rows, or the error that stopped it."""
+        if isinstance(self._model, Estimator):
+            for table in batch.tables():
+                for predictors, response in table.arguments():
+                    try:
+                        yield self._asked(self._model.trained(as_matrix(predictors), response))
+                    except NUMERICAL_ERRORS as error:
+                        yield error
+            return
+        for means in self._fit.mean_response(self._fit.refit(batch, spread=False).parameters):
+            if np.isnan(means[0]):
+                yield ValueError("the refit is singular or does not converge")
+            elif self.loss.wants == "probabilities":
+                yield np.c_[1 - means, means]
+            else:
+                yield (means > 0.5) * 1.0 if self.loss.wants == "class" else means
+
+    def _areas(self, scores: Array, weights: Array) -> Array:
+        """Give the AUC under each row of weights."""
+        columns = [(scores[None].astype(np.float64), self.truth[None].astype(np.float64))]
+        area = Ranked(
+            self.table, columns, lambda batch, order: [ranks.auc(batch.weights, order)], []
+        )
+        return area.evaluate(Weighted(Units.of(self.table), weights[None]))[0, 0]
+
+    @property
+    def apparent(self) -> float:
+        """The full fit's score on its own rows."""
+        if self.loss.wants == "score":
+            return float(self._areas(self.predicted, np.ones((1, len(self.truth))))[0])
+        return float(self.loss.rows(self.truth, self.predicted).mean())
+
+    def scores(self, start: int, stop: int) -> Scores:
+        """Score the refits on resamples start to stop."""
+        batch = self.sampler.draw(start, stop)
+        assert isinstance(batch, Batch)
+        return self.scored(batch)
+
+    def scored(self, batch: Batch) -> Scores:
+        """Score the refits on a batch of resamples."""
+        n, failure = len(self.truth), None
+        optimism, total, count = np.full(batch.shape[1], np.nan), np.zeros(n), np.zeros(n)
+        pairs = zip(self._predictions(batch), batch.row_weights()[0], strict=True)
+        for b, (predicted, weights) in enumerate(pairs):
+            if isinstance(predicted, Exception):
+                failure = predicted
+            elif self.loss.wants == "score":
+                optimism[b] = np.subtract(*self._areas(predicted, np.array([np.ones(n), weights])))
+            else:
+                losses, unseen = self.loss.rows(self.truth, predicted), weights == 0
+                optimism[b] = losses.mean() - np.vecdot(losses, weights) / weights.sum()
+                if np.isfinite(optimism[b]):
+                    total += losses * unseen
+                    count += unseen
+        return Scores(np.where(np.isfinite(optimism), optimism, np.nan), total, count, failure)

@@ -1,0 +1,1 @@
+"""Regression models. Each is a statistic whose components are its parameters."""

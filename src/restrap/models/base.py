@@ -1,0 +1,239 @@
+"""What the regression models share."""
+
+import contextlib
+import copy
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.source import Source
+from restrap.data.table import Table
+from restrap.data.units import Units
+from restrap.kernels.linear import solve
+from restrap.models.design import Design, X, Y
+from restrap.schemes.base import Needs
+from restrap.schemes.batch import Batch, Whole
+from restrap.schemes.residuals import Fitted, Responses
+from restrap.statistics.base import Evaluator, Statistic, Traits, finite_or_nan
+
+WEIGHTS = "weights"
+
+
+class Output(NamedTuple):
+    """Figures worked out from the parameters: values takes (B, p) to (B, c)."""
+
+    names: Sequence[str]
+    values: Callable[[Array], Array]
+    matrix: Array | None = None  # (c, p), if they are linear
+    scalar: bool = False
+    traits: Traits = Traits(smooth=True)
+
+
+class Model(Statistic):
+    """A model's parameters or, once it has an output, figures that follow from them."""
+
+    stacks = merges_rows = False
+    formula: str | None = None
+    weights: Any = None
+    intercept = True
+    classifies = False
+    design: Design
+    output: Output | None = None
+
+    def but(self, **changes: Any) -> Self:
+        """Give a changed copy."""
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.formula or ''})"
+
+    def request(self, source: Source) -> Self:
+        if self.weights is not None:
+            source.add(WEIGHTS, source.floats(self.weights, "weights"), "the weights")
+        if self.formula is None:
+            return self.but(design=Design.of_arrays(source, intercept=self.intercept))
+        known = getattr(self, "design", None)
+        return self.but(design=Design.of_formula(source, self.formula, known and known.spec))
+
+    def bind(self, table: Table) -> Evaluator:
+        return (
+            self.fit(table)
+            if table.stack == 1 and table.inflation == 1
+            else _Separately(self, table)
+        )
+
+    @property
+    def parameter_names(self) -> Sequence[str]:
+        return self.design.names
+
+    @property
+    def width(self) -> int:
+        """The number of components."""
+        return len(self.output.names if self.output else self.parameter_names)
+
+    @abstractmethod
+    def fit(self, table: Table) -> "Fit":
+        """Fit one data set."""
+
+    @abstractmethod
+    def predictions(self, new_x: Any) -> Self:
+        """Give the model whose output is its mean response at new points."""
+
+
+def points(count: int) -> list[str]:
+    """Name predictions."""
+    return [f"point {j}" for j in range(count)]
+
+
+def weights_of(table: Table) -> Any:
+    """Give the rows' weights (n,), or 1."""
+    if WEIGHTS not in table:
+        return 1.0
+    if table.profiles[WEIGHTS].low <= 0:
+        raise ValueError("A regression's weights must be positive; leave out the other rows.")
+    return table.finite(WEIGHTS)[0]
+
+
+class Refit(NamedTuple):
+    """Parameters (B, p) and, if asked for, their covariances basis @ inner @ basis.T."""
+
+    parameters: Array
+    inner: Array | None = None
+
+
+class Fit(Evaluator):
+    """A model fitted to one data set, ready to be refitted to its resamples."""
+
+    has_errors = True
+    is_linear = False
+    needs = Needs(weights=True)
+    fitted: Fitted
+    coefficients: Array
+    basis: Array  # (p, p): takes the coordinates in which refits are solved to the parameters
+
+    def __init__(self, model: Model, table: Table) -> None:
+        names = model.parameter_names
+        self.table, self.output, self.parameters = table, model.output, len(names)
+        self.names = self.output.names if self.output else names
+        self.traits = [self.output.traits if self.output else Traits(smooth=True)] * len(self.names)
+        self.scalar = bool(self.output and self.output.scalar)
+        if table.count <= len(names):
+            raise ValueError(
+                f"The model has {len(names)} parameters and only {table.count} rows. "
+                "Use fewer terms, or more data."
+            )
+
+    @abstractmethod
+    def refit(self, batch: Batch, *, spread: bool) -> Refit:
+        """Fit each resample; NaN marks one that is singular or does not converge."""
+
+    @abstractmethod
+    def mean_response(self, parameters: Array) -> Array:
+        """Predict the data's own rows (B, n) from parameters (B, p)."""
+
+    def _figures(self, parameters: Array) -> Array:
+        return finite_or_nan(
+            np.array(self.output.values(parameters) if self.output else parameters)
+        )
+
+    def evaluate(self, batch: Batch) -> Array:
+        return self._figures(self.refit(batch, spread=False).parameters).T[:, None]
+
+    def evaluate_with_errors(self, batch: Batch) -> tuple[Array, Array]:
+        parameters, inner = self.refit(batch, spread=True)
+        mix = self.basis
+        if self.output and self.output.matrix is not None:
+            mix = self.output.matrix @ self.basis
+        elif self.output:
+            # Central differences along the coordinates, a thousandth of an error long.
+            steps = 1e-3 * np.sqrt(np.einsum("bjj->jb", inner))[..., None]
+            slopes = [
+                (self._figures(parameters + step * way) - self._figures(parameters - step * way))
+                / (2 * step)
+                for step, way in zip(steps, self.basis.T, strict=True)
+            ]
+            mix = np.nan_to_num(np.stack(slopes, axis=-1))
+        variances = np.einsum("...cj,...cj->...c", mix @ inner, mix)
+        errors = np.sqrt(np.maximum(variances, 0))
+        return self._figures(parameters).T[:, None], errors.T[:, None]
+
+    def columns(self) -> Iterator[Array]:
+        yield self.fitted.residuals[None]
+
+    def series(self) -> Iterator[Array]:
+        yield self.fitted.residuals
+        yield from (self.fitted.residuals * (x - x.mean()) for x in self.table[X][0].T)
+
+
+class _Separately(Evaluator):
+    """Fits each data set of a stack from scratch; one that cannot be fitted has failed."""
+
+    needs = Needs(weights=True)
+
+    def __init__(self, model: Model, table: Table) -> None:
+        self._model, self.table = model, table
+
+    def evaluate(self, batch: Batch) -> Array:
+        return self.evaluate_with_errors(batch)[0]
+
+    def evaluate_with_errors(self, batch: Batch) -> tuple[Array, Array]:
+        both = np.full((2, self._model.width, self.table.stack, 1), np.nan)
+        for g, table in enumerate(self.table.unstacked()):
+            with contextlib.suppress(ValueError):
+                both[:, :, g : g + 1] = self._model.fit(table).evaluate_with_errors(
+                    Whole(Units.of(table))
+                )
+        return both[0], both[1]
+
+
+def packed_products(basis: Array) -> Array:
+    """Give the products (p(p + 1)/2, n) of the rows of basis (p, n), lower triangle first."""
+    products = np.empty((len(basis) * (len(basis) + 1) // 2, *basis.shape[1:]))
+    for i, row in enumerate(basis):
+        np.multiply(basis[: i + 1], row, out=products[i * (i + 1) // 2 :][: i + 1])
+    return products
+
+
+def inverses(packed: Array, p: int) -> Array:
+    """Invert packed symmetric matrices, giving (B, p, p)."""
+    identity = np.repeat(np.eye(p)[..., None], packed.shape[1], axis=-1)
+    return np.ascontiguousarray(solve(packed, identity).transpose(2, 0, 1))
+
+
+def sandwich(batch: Batch, bread: Array, scores: Array) -> Array:
+    """Give covariances (B, p, p) from the scores (B, p, U) of the units, with no small-sample factor."""
+    weighted, edges = scores * batch.weights[0][:, None], batch.units.edges
+    meat = weighted @ scores.transpose(0, 2, 1)
+    if len(edges) > 2:
+        totals = np.add.reduceat(weighted, edges[:-1], axis=-1)
+        meat -= (totals / batch.units.sizes) @ totals.transpose(0, 2, 1)
+    return bread @ meat @ bread
+
+
+def covariances(
+    batch: Batch, bread: Array, slopes: Array, residuals: Array, variances: Any
+) -> Array:
+    """Give covariances from each row's slopes (p, n) or (B, p, n) and residuals (B, n).
+
+    Where the scheme assumes even noise they are the classical ones, and otherwise the sandwich.
+    """
+    if isinstance(batch, Responses) and batch.even:
+        squares = (residuals * residuals / variances).sum(axis=1)
+        return bread * (squares / batch.fit.degrees)[:, None, None]
+    scores, units = slopes * residuals[:, None], batch.units
+    if units.of_row is not None:
+        firsts = np.searchsorted(units.of_row[units.order], np.arange(units.count))
+        scores = np.add.reduceat(scores.take(units.order, axis=-1), firsts, axis=-1)
+    return sandwich(batch, bread, scores)
+
+
+def weights_and_responses(batch: Batch, table: Table) -> tuple[Array, Array]:
+    """Give the resampling weights (B, n) of the rows, and the responses (B, n) or (1, n)."""
+    if isinstance(batch, Responses):
+        return np.ones((batch.shape[1], table.size)), batch.responses
+    return batch.row_weights()[0], table[Y]

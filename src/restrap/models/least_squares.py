@@ -1,0 +1,170 @@
+"""Least squares as a function of sums, so that no resample is refitted row by row."""
+
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.table import Table
+from restrap.data.units import Units
+from restrap.kernels.linear import solve
+from restrap.kernels.products import weighted_sums
+from restrap.models.base import (
+    Fit,
+    Model,
+    Output,
+    Refit,
+    covariances,
+    inverses,
+    packed_products,
+    points,
+    sandwich,
+    weights_of,
+)
+from restrap.models.design import X, Y
+from restrap.models.orthogonal import Coordinates, orthogonalised
+from restrap.schemes.base import Needs
+from restrap.schemes.batch import Batch
+from restrap.schemes.residuals import Fitted, Responses
+
+_MOST_HELD = 2**24  # products kept for all rows; past it they are made again for each batch
+
+
+class Anchor(NamedTuple):
+    """Coordinates and a nearby solution, which the parts of a streamed file all share."""
+
+    coordinates: Coordinates
+    level: float  # taken off the response before anything else
+    solution: Array
+
+
+class LeastSquares(Model):
+    """Ordinary or weighted least squares: the model that a bare formula, or none, stands for.
+
+    Parameters
+    ----------
+    formula : str, optional
+        In Formulaic's syntax. It is evaluated as code. Without it, data are (X, y).
+    weights : column name or array, optional
+        The inverse of each row's noise variance, up to a constant.
+    intercept : bool
+        Whether to put an intercept in front of X; a formula says so itself.
+
+    Examples
+    --------
+    >>> x, y = [1, 2, 3, 4, 5, 6], [2.1, 3.9, 6.2, 7.8, 10.1, 12.2]
+    >>> rs.regression((x, y), rs.LeastSquares(intercept=False), rng=1).estimate.round(1)
+    array([2.])
+    """
+
+    anchor: Anchor | None = None
+
+    def __init__(
+        self, formula: str | None = None, *, weights: Any = None, intercept: bool = True
+    ) -> None:
+        self.formula, self.weights, self.intercept = formula, weights, intercept
+
+    def fit(self, table: Table) -> "LinearFit":
+        return LinearFit(self, table)
+
+    def predictions(self, new_x: Any) -> Self:
+        matrix = self.design.of_new(new_x)
+        return self.but(
+            output=Output(points(len(matrix)), lambda beta: rowwise(beta, matrix.T), matrix)
+        )
+
+
+def rowwise(rows: Array, matrix: Array) -> Array:
+    """Multiply each row on its own, so that its rounding does not depend on its batch."""
+    return (np.ascontiguousarray(rows)[:, None] @ matrix)[:, 0]
+
+
+class LinearFit(Fit):
+    """A resample solves Q'WQ δ = Q'We for its change δ from the full fit, with Q orthonormal."""
+
+    def __init__(self, model: LeastSquares, table: Table) -> None:
+        predictors, y = table.finite(X)[0], table.finite(Y)[0]
+        roots = np.sqrt(weights_of(table))
+        if model.anchor is None:
+            super().__init__(model, table)
+            coordinates, self.rows = orthogonalised(predictors, roots, model.design.names)
+            level = 0.0 if coordinates.constant is None else float(y.mean())
+            self.anchor = Anchor(coordinates, level, self.rows @ ((y - level) * roots))
+        else:
+            self.table, self.parameters, self.anchor = table, model.width, model.anchor
+            self.rows = self.anchor.coordinates.rows(predictors) * roots
+        coordinates, level, solution = self.anchor
+        self.basis, self.coefficients = coordinates.basis, coordinates.basis @ solution
+        if coordinates.constant is not None:
+            self.coefficients += level * coordinates.constant
+        residuals = (y - level) * roots - solution @ self.rows
+        if np.abs(residuals).max() <= 1e-13 * np.abs((y - level) * roots).max():
+            residuals[:] = 0  # an exact fit, but for rounding
+        p, n = self.rows.shape
+        self.fitted = Fitted(Y, y - residuals / roots, residuals, roots, self._rescaled, n - p)
+        self._split = p * (p + 1) // 2
+        self._held = (self._split + p) * n <= _MOST_HELD
+        self.needs = Needs(weights=not self._held, width=self._split + p)
+        self.effort = 1 + self.needs.width // 8
+        self.exact_jackknife = 2**22 // self.needs.width if self._held else 250
+        self.is_linear = model.output is None or model.output.matrix is not None
+        self._columns = self.rows[:, None]
+
+    def _rescaled(self) -> Array:
+        kept = 1 - np.einsum("jn,jn->n", self.rows, self.rows)
+        return np.where(kept > 1e-9, self.fitted.residuals / np.sqrt(np.abs(kept)), np.nan)
+
+    def _products(self, rows: slice) -> Array:
+        basis = self._columns[..., rows]
+        return np.concatenate([packed_products(basis), basis * self.fitted.residuals[rows]])
+
+    @cached_property
+    def features(self) -> Array:
+        """Each row's share of Q'Q, packed, and of Q'e."""
+        return self._products(slice(None))
+
+    def _sums(self, batch: Batch) -> Array:
+        if not self.needs.weights:
+            return batch.sums(self.features)[: self.needs.width, 0]
+        weights, step = batch.row_weights(), max(256, 2**18 // self.needs.width)
+        parts = (slice(first, first + step) for first in range(0, self.table.size, step))
+        sums = (weighted_sums(weights[..., own].copy(), self._products(own)) for own in parts)
+        return np.asarray(sum(sums))[:, 0]
+
+    def refit(self, batch: Batch, *, spread: bool) -> Refit:
+        p, inner = self.parameters, None
+        if isinstance(batch, Responses):
+            change = batch.noise_sums(self._columns)[:, 0].T
+            bread = np.eye(p)
+        else:
+            sums = np.ascontiguousarray(self._sums(batch))
+            change = solve(sums[: self._split], sums[None, self._split :])[0].T
+            bread = inverses(sums[: self._split], p) if spread else np.eye(p)
+        if spread and batch.units.clustered and not isinstance(batch, Responses):
+            squares, scores = self.by_unit(batch.units)
+            moved = rowwise(change, squares.reshape(p, -1)).reshape(len(change), p, -1)
+            inner = sandwich(batch, bread, scores - moved)
+        elif spread:
+            noise = batch.noise if isinstance(batch, Responses) else self.fitted.residuals
+            inner = covariances(batch, bread, self.rows, noise - rowwise(change, self.rows), 1.0)
+        changes = weighted_sums(
+            np.ascontiguousarray(change)[None], np.ascontiguousarray(self.basis[:, None])
+        )
+        return Refit(self.coefficients + changes[:, 0].T, inner)
+
+    def by_unit(self, units: Units) -> tuple[Array, Array]:
+        """Give each unit's Q'Q (p, p, U) and Q'e (p, U)."""
+        if self._held:
+            sums = units.summed(self.features)[:, 0]
+        else:
+            pairs = [(a, b) for i, a in enumerate(self.rows) for b in self.rows[: i + 1]]
+            pairs += [(row, self.fitted.residuals) for row in self.rows]
+            sums = np.array([units.totals((a * b)[None, None])[0, 0] for a, b in pairs])
+        i, j = np.indices((self.parameters,) * 2)
+        high = np.maximum(i, j)
+        return sums[high * (high + 1) // 2 + np.minimum(i, j)], sums[self._split : self.needs.width]
+
+    def mean_response(self, parameters: Array) -> Array:
+        change = np.linalg.solve(self.basis, (parameters - self.coefficients).T).T
+        return self.fitted.values + rowwise(change, self.rows) / self.fitted.root_weights

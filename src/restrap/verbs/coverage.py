@@ -1,0 +1,369 @@
+"""The simulation study that shows whether an interval keeps its level."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.source import Source
+from restrap.data.table import BY, stacked
+from restrap.display.tables import Report, frame
+from restrap.engine.resampling import Resampling
+from restrap.engine.runner import Runner, spans
+from restrap.errors import BootstrapFailure, listing, whole_number
+from restrap.inference.analysis import check_level
+from restrap.inference.auto import check_method
+from restrap.models.base import Model
+from restrap.models.estimator import is_estimator
+from restrap.result import Frozen, Result
+from restrap.schemes.base import Scheme
+from restrap.schemes.blocks import Blocks
+from restrap.schemes.sieve import Sieve
+from restrap.schemes.stream import Stream
+from restrap.verbs.arguments import as_scheme, as_seed
+from restrap.verbs.bootstrap import bootstrap
+from restrap.verbs.call import Call, Loaded
+from restrap.verbs.groups import Keyed, stack_size
+from restrap.verbs.regression import regression
+
+Generate = Callable[[np.random.Generator, int], Any]
+Results = Iterator[tuple[Result, list[str]]]  # with the names of one trial's components
+_TRIALS_AT_ONCE = 64
+
+
+def coverage(
+    population: Any,
+    statistic: Any,
+    *,
+    n: int | Sequence[int],
+    truth: Any = None,
+    methods: str | Sequence[str] = "auto",
+    level: float = 0.95,
+    simultaneous: bool = False,
+    n_trials: int = 2000,
+    verb: Callable[..., Result] | None = None,
+    scheme: Scheme | None = None,
+    n_resamples: int = 9999,
+    rng: int | np.random.Generator | None = None,
+    workers: Any = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> "Study":
+    """Simulate data sets, and count how often their intervals hold the truth.
+
+    Parameters
+    ----------
+    population : SciPy distribution, function or data set
+        A function ``(rng, n)`` returns one data set. A data set's rows are drawn independently.
+    statistic
+        As for `bootstrap`, or a formula or model as for `regression`.
+    n : int or list of int
+        The sample sizes.
+    truth : float, array, or dict by component name
+        It is worked out for a data set, and for a distribution's mean, median, std or var. With a
+        dict, only the components that it names are studied.
+    methods : str or list of str
+        Every method sees the same data sets and resamples.
+    level, simultaneous
+        As for `Result.interval`. Simultaneous intervals also get a line for all components.
+    n_trials : int
+        The number of data sets for each n.
+    verb : callable, optional
+        ``verb(data, statistic, **keywords)`` gives a result: `compare`, say. By default it is
+        `bootstrap`, or `regression` for a model.
+    workers : int, Executor or Dask client, optional
+        Trials of built-in statistics share threads by default. A count sends others to processes.
+    **options
+        Further keywords of the verb, such as ``by`` or ``nan_policy``.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> import scipy.stats
+    >>> study = rs.coverage(scipy.stats.expon(), "mean", n=12, methods=["basic", "auto"],
+    ...                     n_trials=1000, n_resamples=999, rng=1)
+    >>> basic, auto = study.coverage
+    >>> bool(basic < 0.89 and auto > 0.92)
+    True
+    """
+    sizes = [whole_number("n", own, 2) for own in np.ravel(n).tolist()]
+    names = [check_method(own) for own in ([methods] if isinstance(methods, str) else methods)]
+    if not sizes or not names:
+        raise ValueError("n and methods must each hold at least one entry.")
+    if whole_number("n_trials", n_trials, 1) * len(sizes) * len(names) > 10**8:
+        raise ValueError("A study is limited to 100,000,000 intervals; lower n_trials.")
+    is_model = (
+        isinstance(statistic, Model) or is_estimator(statistic) or "~" in str(statistic)[:200]
+    )
+    verb = verb or (regression if is_model else bootstrap)
+    keywords = {"scheme": scheme, "n_resamples": n_resamples, "progress": False, **options}
+    generate, runner, seed = _generator(population, scheme), Runner(workers, progress), as_seed(rng)
+    if truth is None:
+        truth = _truth(
+            population,
+            statistic,
+            lambda data: verb(data, statistic, **keywords | {"n_resamples": 2}),
+        )
+    trials = _Trials(
+        generate, statistic, verb, keywords, truth, names, check_level(level), simultaneous
+    )
+    streams = [Stream.of(seed).children(size) for size in sizes]
+    step = min(_TRIALS_AT_ONCE, -(-n_trials // 8))
+    items = [(j, *span) for j in range(len(sizes)) for span in spans(0, n_trials, step)]
+    outcomes: dict[tuple[int, int, int], dict[str, Array]] = {}
+    with np.errstate(all="ignore"):
+        compiled = trials.stack_size(generate(streams[0].generator(0), sizes[0])) > 1
+    runner.each(
+        lambda item: trials.run(streams[item[0]], sizes[item[0]], range(*item[1:])),
+        items,
+        outcomes.__setitem__,
+        compiled=compiled,
+    )
+    records = [
+        record
+        for j, size in enumerate(sizes)
+        for record in _tallied(
+            size, names, [outcomes[item] for item in items if item[0] == j], n_trials
+        )
+    ]
+    if not records:
+        raise BootstrapFailure("The analysis was refused on every simulated data set.")
+    about = {"level": level, "n_trials": n_trials, "n_resamples": n_resamples, "seed": seed}
+    return Study(records, about | {"scheme": str(scheme or ("Pairs()" if is_model else "IID()"))})
+
+
+def _generator(population: Any, scheme: Scheme | None) -> Generate:
+    if hasattr(population, "rvs"):
+        return lambda rng, n: population.rvs(size=n, random_state=rng)
+    if hasattr(population, "icdf"):
+        return lambda rng, n: population.sample(n, rng=rng)
+    if callable(population):
+        return population
+    if isinstance(scheme, Blocks | Sieve) or any(
+        getattr(scheme, own, None) is not None for own in ("labels", "cluster")
+    ):
+        raise ValueError(
+            f"A data set's rows are drawn independently, which loses what {scheme} keeps. "
+            "Pass a function (rng, n) that makes such data."
+        )
+    source = Source(population)
+
+    def draw(rng: np.random.Generator, n: int) -> Any:
+        rows = rng.integers(source.size, size=n)
+        return tuple(each.take(rows, {}) for each in source.members)
+
+    return draw
+
+
+def _truth(population: Any, statistic: Any, analyse: Callable[[Any], Result]) -> Any:
+    if hasattr(population, "rvs") and statistic in ("mean", "median", "std", "var"):
+        return getattr(population, statistic)()
+    if callable(population) or hasattr(population, "rvs") or hasattr(population, "icdf"):
+        raise ValueError("Give truth=, the statistic's value in the population.")
+    result = analyse(population)
+    return dict(zip(result.names, np.ravel(result.estimate), strict=True))
+
+
+@dataclass(frozen=True)
+class _Trials:
+    """Runs trials. Each gives, by component, (methods, 5): below, above, refused, warned, width."""
+
+    generate: Generate
+    statistic: Any
+    verb: Callable[..., Result]
+    keywords: dict[str, Any]
+    truth: Any
+    methods: list[str]
+    level: float
+    simultaneous: bool
+
+    def _call(self) -> Call:
+        own = self.keywords
+        policy = own.get("nan_policy", "raise")
+        return Call(as_scheme(own["scheme"]), None, own["n_resamples"], 0, 1, policy, False)
+
+    def stack_size(self, data: Any) -> int:
+        """Give the number of trials like this one that can be analysed as one stack."""
+        if (
+            self.verb is not bootstrap
+            or self.simultaneous
+            or {"by", "precision"} & set(self.keywords)
+        ):
+            return 1
+        call = self._call()
+        loaded = call.load(data, self.statistic)
+        return stack_size(loaded.statistic, call.scheme, loaded.rows, call.n_resamples)
+
+    def run(self, stream: Stream, size: int, trials: range) -> dict[str, Array]:
+        streams = [stream.children(trial) for trial in trials]
+        first = self.generate(streams[0].generator(0), size)
+        most = self.stack_size(first)
+        samples = (
+            self.generate(own.generator(0), size) if j else first for j, own in enumerate(streams)
+        )
+        outcomes: dict[str, list[Array]] = {}
+        results = (
+            self._stacks(samples, streams, most) if most > 1 else self._singles(samples, streams)
+        )
+        for result, names in results:
+            for name, own in self._judged(result, names).items():
+                outcomes.setdefault(name, []).append(own)
+        return {name: np.concatenate(own) for name, own in outcomes.items()}
+
+    def _singles(self, samples: Iterator[Any], streams: list[Stream]) -> Results:
+        for data, stream in zip(samples, streams, strict=True):
+            try:
+                result = self.verb(
+                    data, self.statistic, rng=int(stream.keys[0]), workers=1, **self.keywords
+                )
+            except BootstrapFailure:
+                continue  # a trial with no outcome counts as refused
+            yield result, result.names
+
+    def _stacks(self, samples: Iterator[Any], streams: list[Stream], most: int) -> Results:
+        """Analyse like trials together, as the groups of one result."""
+        call = self._call()
+        alike: dict[Any, list[tuple[Loaded, Stream]]] = {}
+        for data, stream in zip(samples, streams, strict=True):
+            loaded = call.load(data, self.statistic)
+            # These facts about a column choose the method, so they must not leak between trials.
+            facts = [(own.binary, own.low >= 0) for own in loaded.table.profiles.values()]
+            alike.setdefault((loaded.rows, *facts), []).append((loaded, stream))
+        for members in alike.values():
+            for first in range(0, len(members), most):
+                loads, own = zip(*members[first : first + most], strict=True)
+                table, keys = (
+                    stacked([each.table for each in loads]),
+                    np.concatenate([s.keys for s in own]),
+                )
+                problem, codes = (
+                    Resampling(loads[0].statistic, call.scheme, table, Stream(keys)),
+                    range(len(keys)),
+                )
+                try:
+                    result = call.result(
+                        Result, [Keyed(problem, codes)], replace(loads[0], levels={BY: [*codes]})
+                    )
+                except BootstrapFailure:
+                    continue
+                yield result, list(problem.names)
+
+    def _truths(self, names: list[str]) -> Array:
+        if isinstance(self.truth, Mapping):
+            if not set(self.truth) & set(names):
+                raise ValueError(f"truth names none of the components {listing(names)}.")
+            return np.array([self.truth.get(name, np.nan) for name in names], np.float64)
+        truth = np.asarray(self.truth, np.float64)
+        if truth.shape not in ((), (len(names),)) or not np.isfinite(truth).all():
+            raise ValueError(f"truth must be a finite number, or one for each of {listing(names)}.")
+        return np.broadcast_to(truth, len(names))
+
+    def _judged(self, result: Result, names: list[str]) -> dict[str, Array]:
+        """Give each component's outcomes (trials, methods, 5)."""
+        truths, outcomes = self._truths(names), []
+        for method in self.methods:
+            records = result.records(self.level, method=method, simultaneous=self.simultaneous)
+            columns = [(r["low"], r["high"], bool(r["reason"]), bool(r["notes"])) for r in records]
+            low, high, refused, warned = np.reshape(columns, (-1, len(names), 4)).transpose(2, 0, 1)
+            outcomes.append(
+                np.stack([truths < low, truths > high, refused, warned, high - low], axis=-1)
+            )
+        table = np.stack(outcomes, axis=2)
+        judged = {name: table[:, j] for j, name in enumerate(names) if not np.isnan(truths[j])}
+        if self.simultaneous:
+            together = np.max(list(judged.values()), axis=0)
+            together[..., 1] *= 1 - together[..., 0]  # a trial misses once
+            together[..., :2] *= 1 - together[..., 2:3]
+            judged["all together"] = together
+        return judged
+
+
+def _tallied(
+    size: int, methods: list[str], parts: list[dict[str, Array]], n_trials: int
+) -> Iterator[dict[str, Any]]:
+    for name in dict.fromkeys(name for part in parts for name in part):
+        outcomes = np.concatenate([part[name] for part in parts if name in part])
+        for method, own in zip(methods, outcomes.transpose(1, 0, 2), strict=True):
+            below, above, refused, warned = own[:, :4].sum(axis=0).tolist()
+            refused += n_trials - len(own)
+            covered = (n_trials - below - above - refused) / n_trials
+            widths = own[own[:, 2] == 0, 4]
+            yield {
+                "n": size,
+                "name": name,
+                "method": method,
+                "coverage": covered,
+                "coverage_error": math.sqrt(covered * (1 - covered) / n_trials),
+                "truth_below": below / n_trials,
+                "truth_above": above / n_trials,
+                "refused": refused / n_trials,
+                "warned": warned / n_trials,
+                "median_width": float(np.median(widths)) if len(widths) else math.nan,
+            }
+
+
+class Study(Frozen):
+    """The outcome of `coverage`: a line for each n, component and method.
+
+    Every column of `records` is also an attribute that holds an array: ``coverage`` and its
+    ``coverage_error``; ``truth_below`` and ``truth_above``, the misses on each side; ``refused``,
+    which also count as misses; ``warned``; and ``median_width``.
+
+    Examples
+    --------
+    >>> study = rs.coverage([1, 2, 4, 8, 16], "mean", n=[10, 20], n_trials=100, rng=1)
+    >>> study.n
+    array([10, 20])
+    """
+
+    _records: list[dict[str, Any]]
+    about: dict[str, Any]
+
+    def __init__(self, records: list[dict[str, Any]], about: dict[str, Any]) -> None:
+        vars(self).update(_records=records, about=about)
+
+    def __getattr__(self, column: str) -> Array:
+        if column.startswith("_") or column not in self._records[0]:
+            raise AttributeError(f"A Study has no attribute {column!r}.")
+        return np.array([record[column] for record in self._records])
+
+    @property
+    def seed(self) -> int:
+        """The value of ``rng`` that repeats this study."""
+        return self.about["seed"]
+
+    def records(self) -> list[dict[str, Any]]:
+        """Give a dict for each line."""
+        return [dict(record) for record in self._records]
+
+    def to_frame(self) -> Any:
+        """Give the lines as a pandas frame."""
+        return frame(self._records, "pandas")
+
+    def report(self) -> Report:
+        """Give the printed table."""
+        title = (
+            "Coverage of {level:.4g}% intervals in {n_trials:,} trials: {scheme}, "
+            "{n_resamples:,} resamples, seed {seed}"
+        ).format(**self.about | {"level": 100 * self.about["level"]})
+        shares = ["truth_below", "truth_above", "refused", "warned"]
+        rows = [
+            [
+                own["name"],
+                own["method"],
+                f"{own['n']:,}",
+                f"{own['coverage']:.1%} ± {100 * own['coverage_error']:.1f}",
+                *(f"{own[share]:.1%}" for share in shares),
+                f"{own['median_width']:.3g}",
+            ]
+            for own in self._records
+        ]
+        header = ["name", "method", "n", "coverage", *shares, "median_width"]
+        header = [column.replace("_", " ") for column in header]
+        return Report([title], header, rows, [j > 1 for j in range(len(header))])

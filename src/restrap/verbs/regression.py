@@ -1,0 +1,237 @@
+"""The bootstrap of a regression."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.engine.resampling import Resampling
+from restrap.inference.analysis import check_level
+from restrap.inference.evidence import gather
+from restrap.inference.interval import Interval
+from restrap.inference.prediction import prediction_limits
+from restrap.models.base import Model, Output
+from restrap.models.estimator import Estimator, is_estimator
+from restrap.models.least_squares import LeastSquares
+from restrap.result import Component, Result
+from restrap.schemes.base import Scheme
+from restrap.schemes.rows import Pairs
+from restrap.statistics.function import NUMERICAL_ERRORS, read_output
+from restrap.verbs.arguments import as_scheme
+from restrap.verbs.bootstrap import problems
+from restrap.verbs.call import Call
+
+
+def regression(
+    data: Any,
+    model: Any = None,
+    *,
+    weights: Any = None,
+    scheme: Scheme | None = None,
+    by: Any = None,
+    n_resamples: int = 9999,
+    precision: float | None = None,
+    rng: int | np.random.Generator | None = None,
+    workers: Any = None,
+    nan_policy: str = "raise",
+    progress: bool | None = None,
+) -> "Regression":
+    """Resample a regression, to find the uncertainty of its parameters and predictions.
+
+    Parameters
+    ----------
+    data : table, or tuple (X, y)
+        A table goes with a formula. The keywords not listed here are those of `bootstrap`.
+    model : str, LeastSquares, GLM, Curve or estimator, optional
+        A formula, or nothing, means least squares with an intercept. A formula is evaluated as
+        code. An estimator is anything with fit and predict; it is copied.
+    weights : column name or array, optional
+        The model's weights.
+    scheme : optional
+        `Pairs` by default, which stays valid under uneven noise; `Residual`,
+        `ParametricResidual` or `Wild`; or a scheme on rows, such as `Cluster` or `Blocks`.
+
+    Returns
+    -------
+    Regression
+
+    Examples
+    --------
+    >>> data = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [2.1, 3.9, 6.2, 7.8, 10.1, 12.2, 13.8, 16.1]}
+    >>> fit = rs.regression(data, "y ~ x", rng=1)
+    >>> low, high = fit["x"].interval()
+    >>> fit.names, low < 2 < high
+    (['Intercept', 'x'], True)
+    """
+    scheme = as_scheme(scheme, Pairs())
+    call = Call(scheme, by, n_resamples, rng, workers, nan_policy, progress, precision)
+    model = as_model(model) if weights is None else as_model(model).but(weights=weights)
+    with np.errstate(all="ignore"):
+        loaded = call.load(data, model)
+        return call.result(Regression, problems(call, loaded), loaded)
+
+
+def as_model(given: Any) -> Model:
+    """Read a formula, a model or an estimator."""
+    if isinstance(given, Model):
+        return given
+    if given is None or isinstance(given, str):
+        return LeastSquares(given)
+    if is_estimator(given):
+        return Estimator(given)
+    raise TypeError(
+        'model must be a formula such as "y ~ x", rs.GLM(...), rs.Curve(...), or an object with '
+        f"fit and predict, not {given!r}."
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Band(Interval):
+    """An `Interval` at each of some points, with the points ``x`` and the fitted ``estimate``.
+
+    Examples
+    --------
+    >>> x, y = [1, 2, 3, 4, 5, 6, 7, 8], [2.1, 3.9, 6.2, 7.8, 10.1, 12.2, 13.8, 16.1]
+    >>> rs.regression((x, y), rng=1).band([2, 5]).estimate.round()
+    array([ 4., 10.])
+    """
+
+    x: Any = None
+    estimate: Any = None
+
+
+class _Coefficients(np.ndarray[Any, Any]):
+    """An array whose entries can also be read by name."""
+
+    names: Sequence[str] = ()
+
+    def __getitem__(self, key: Any) -> Any:
+        return np.asarray(self)[self.names.index(key) if isinstance(key, str) else key]
+
+
+class Regression(Result):
+    """A `Result` whose components are a model's parameters.
+
+    Figures that follow from the model refit it on the same resamples.
+
+    Examples
+    --------
+    >>> x, y = [1, 2, 3, 4, 5, 6, 7, 8], [2.1, 3.9, 6.2, 7.8, 10.1, 12.2, 13.8, 16.1]
+    >>> low, high = rs.regression((x, y), rng=1).prediction_interval([10])
+    >>> bool(low[0] < 20 < high[0])
+    True
+    """
+
+    @property
+    def _problem(self) -> Resampling:
+        parts = list(self._layout())
+        if len(parts) > 1:
+            raise ValueError("Each group has its own model; pick one with select(group=...).")
+        problem = self._parts[parts[0]].problem
+        if not isinstance(problem, Resampling):
+            raise ValueError(problem.reason)
+        return problem
+
+    @property
+    def _model(self) -> Model:
+        model = self._problem.statistic
+        assert isinstance(model, Model)
+        return model
+
+    def _derived(self, model: Model) -> Result:
+        with np.errstate(all="ignore"):
+            problem = self._problem.of(model)
+            parts = gather([problem], self.n_resamples, self._run.runner.local)
+        components = [Component(None, None, name, 0, k) for k, name in enumerate(problem.names)]
+        return Result(parts, components, problem.scalar, self._run)
+
+    def apply(self, function: Callable[[Any], Any]) -> Result:
+        """Give the result for a function of the coefficients.
+
+        The function gets an array that can also be indexed by name, and returns a number, an
+        array or a dict.
+
+        Examples
+        --------
+        >>> x, y = [1, 2, 3, 4, 5, 6, 7, 8], [-3.9, -2.1, 0.2, 1.8, 4.1, 6.2, 7.8, 10.1]
+        >>> crossing = rs.regression((x, y), rng=1).apply(lambda b: -b["Intercept"] / b["x"])
+        >>> round(crossing.estimate, 1)
+        3.0
+        """
+        problem = self._problem
+        known = list(problem.names)
+
+        def call(parameters: Array) -> tuple[list[str] | None, Array]:
+            named = parameters.copy().view(_Coefficients)
+            named.names = known
+            return read_output(function(named))
+
+        names, estimate = call(problem.estimate)
+
+        def values(parameters: Array) -> Array:
+            figures = np.full((len(parameters), estimate.size), np.nan)
+            for b in np.flatnonzero(~np.isnan(parameters).any(axis=1)):
+                try:
+                    figures[b] = call(parameters[b])[1].ravel()
+                except NUMERICAL_ERRORS:
+                    continue
+            return figures
+
+        names = names or (list(map(str, range(estimate.size))) if estimate.ndim else ["function"])
+        output = Output(names, values, scalar=not estimate.ndim)
+        return self._derived(self._model.but(output=output, opaque=True))
+
+    def predict(self, new_x: Any) -> Result:
+        """Give the result for the mean response at new points, laid out like the predictors.
+
+        Examples
+        --------
+        >>> data = {"x": [1, 2, 3, 4, 5, 6], "y": [2.1, 3.9, 6.2, 7.8, 10.1, 12.2]}
+        >>> rs.regression(data, "y ~ x", rng=1).predict({"x": [3, 4]}).estimate.round()
+        array([6., 8.])
+        """
+        return self._derived(self._model.predictions(new_x))
+
+    def band(
+        self, new_x: Any, level: float = 0.95, *, simultaneous: bool = False, method: str = "auto"
+    ) -> Band:
+        """Give intervals for the mean response at new points: each on its own, or all together.
+
+        Examples
+        --------
+        >>> x, y = [1, 2, 3, 4, 5, 6, 7, 8], [2.1, 3.9, 6.2, 7.8, 10.1, 12.2, 13.8, 16.1]
+        >>> low, high = rs.regression((x, y), rng=1).band([2, 4, 6], simultaneous=True)
+        >>> low.shape
+        (3,)
+        """
+        predicted = self.predict(new_x)
+        interval = predicted.interval(level, method=method, simultaneous=simultaneous)
+        return Band(**vars(interval), x=new_x, estimate=predicted.estimate)
+
+    def prediction_interval(self, new_x: Any, level: float = 0.95) -> Band:
+        """Give intervals for a new response at each point.
+
+        The new noise is drawn from all the residuals, so where noise is uneven the level holds on
+        average over x, not at each x. With weights, the new row's weight is 1.
+
+        Examples
+        --------
+        >>> x, y = [1, 2, 3, 4, 5, 6, 7, 8], [2.1, 3.9, 6.2, 7.8, 10.1, 12.2, 13.8, 16.1]
+        >>> fit = rs.regression((x, y), scheme=rs.Residual(), rng=1)
+        >>> bool(fit.prediction_interval([4]).high > fit.band([4]).high)
+        True
+        """
+        level, predicted = check_level(level), self.predict(new_x)
+        (evidence,), problem = predicted._parts, self._problem
+        found = predicted._findings()
+        notes = predicted._heed(
+            [[each for each in own if each.kind != "constant"] for own in found]
+        )
+        with np.errstate(all="ignore"):
+            ends, errors = prediction_limits(
+                evidence, problem.evaluator.fitted, problem.stream, level
+            )  # type: ignore[attr-defined]
+        band = Band(ends[:, 0], ends[:, 1], level, "prediction", (errors[:, 0], errors[:, 1]))
+        return replace(band, notes=notes, x=new_x, estimate=predicted.estimate)
