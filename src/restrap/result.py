@@ -7,10 +7,14 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from restrap.arrays import Array
+from restrap.display import distribution
+from restrap.display.canvas import Axes
+from restrap.display.forest import forest
 from restrap.display.summary import summary
 from restrap.display.tables import Report, Shown, frame, label
 from restrap.engine.runner import SERIAL, Runner
 from restrap.errors import BootstrapFailure, listing, one_of, unknown, warn, whole_number
+from restrap.inference.after_bootstrap import after_bootstrap
 from restrap.inference.analysis import SIDES, Analysis, Row, check_level
 from restrap.inference.auto import check_method
 from restrap.inference.diagnostics import Diagnostic
@@ -90,6 +94,7 @@ class Result(Frozen):
     _components: Sequence[Component]
     _scalar: bool
     _run: Run
+    _PLOTS: tuple[str, ...] = ("replicates", "qq", "forest", "jackknife")
 
     def __init__(
         self, parts: Sequence[Evidence], components: Sequence[Component], scalar: bool, run: Run
@@ -495,3 +500,58 @@ class Result(Frozen):
         True
         """
         return summary(self.records(level, **options), self.about)
+
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        level: float = 0.95,
+        method: str = "auto",
+    ) -> Axes:
+        """Draw the result, and give the Matplotlib axes.
+
+        Parameters
+        ----------
+        kind : {"replicates", "qq", "forest", "jackknife"}, optional
+            The replicates with the estimate and interval, which is the default for one component;
+            their normal Q-Q plot; every component's interval, the default for several; or the
+            jackknife after the bootstrap. A `Regression` also has "fit".
+        ax : Axes, optional
+            Where to draw; a new figure by default.
+        level, method
+            As for `interval`. A refused interval is marked, and its reason is written below.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> result = rs.bootstrap([3, 1, 4, 1, 5, 9, 2, 6], "mean", rng=1)
+        >>> result.plot(ax=Figure().subplots()).get_xlabel()
+        'mean'
+        """
+        first, *others = self._components
+        kind = ("forest" if others else "replicates") if kind is None else kind
+        one_of("kind", kind, self._PLOTS)
+        if kind == "forest":
+            return forest(ax, self.records(level, method=method), self.names, self._no_effect)
+        if others:
+            raise ValueError(
+                f"kind={kind!r} shows one component; pick it, as in "
+                f"result[{self.names[0]!r}].plot({kind!r})."
+            )
+        evidence = self._parts[first.part]
+        name = ": ".join(label(own) for own in first[:3] if own is not None)
+        if kind == "jackknife":
+            with np.errstate(all="ignore"):
+                return distribution.after_bootstrap(ax, name, *after_bootstrap(evidence, first.k))
+        if kind == "qq":
+            return distribution.qq(ax, evidence.values[first.k], name)
+        (record,) = self.records(level, method=method)
+        return distribution.replicates(ax, evidence.values[first.k], record, name)
+
+    @property
+    def _no_effect(self) -> float | None:
+        """The value that a forest plot marks: 0 for differences, and 1 for ratios."""
+        contrasts = [component.contrast or "" for component in self._components]
+        found = [x for x, sign in enumerate((" - ", " / ")) if all(sign in c for c in contrasts)]
+        return found[0] if len(found) == 1 else None

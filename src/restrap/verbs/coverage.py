@@ -10,6 +10,8 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.data.source import Source
 from restrap.data.table import BY, stacked
+from restrap.display import curves
+from restrap.display.canvas import Axes
 from restrap.display.tables import Report, frame
 from restrap.engine.resampling import Resampling
 from restrap.engine.runner import Runner, spans
@@ -367,3 +369,15 @@ class Study(Frozen):
         header = ["name", "method", "n", "coverage", *shares, "median_width"]
         header = [column.replace("_", " ") for column in header]
         return Report([title], header, rows, [j > 1 for j in range(len(header))])
+
+    def plot(self, *, ax: "Axes | None" = None) -> Axes:
+        """Draw coverage against n, with error bars and the nominal level; give the axes.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> study = rs.coverage([1, 2, 4, 8, 16], "mean", n=[10, 20], n_trials=100, rng=1)
+        >>> study.plot(ax=Figure().subplots()).get_xlabel()
+        'sample size n'
+        """
+        return curves.coverage(ax, self._records, self.about["level"])

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restrap.data.table import BY, Table, split
+from restrap.display.canvas import Axes
+from restrap.display.forest import prediction_errors
 from restrap.display.tables import Report, frame, label, rounded
 from restrap.engine.refits import Refits, Scores
 from restrap.engine.runner import SERIAL, spans
@@ -245,3 +247,15 @@ class PredictionError(Frozen):
             notes.append(f"{self.about['n_omitted']:,} rows with missing values were left out.")
         header = ["group"] * grouped + ["name", "estimate", "Monte Carlo error"]
         return Report([title], header, rows, [False] * (1 + grouped) + [True, True], notes)
+
+    def plot(self, *, ax: "Axes | None" = None) -> Axes:
+        """Draw the estimates side by side, and give the Matplotlib axes.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> x, y = [1, 2, 3, 4, 5, 6, 7, 8], [2.1, 3.9, 6.2, 7.8, 10.1, 12.2, 13.8, 16.1]
+        >>> rs.prediction_error((x, y), rng=1).plot(ax=Figure().subplots()).get_xlabel()
+        'squared error'
+        """
+        return prediction_errors(ax, self.records(), self.about)

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
+from restrap.data.source import Source
+from restrap.display import curves
+from restrap.display.canvas import Axes, percent
 from restrap.engine.resampling import Resampling
 from restrap.inference.analysis import check_level
 from restrap.inference.evidence import gather
@@ -15,6 +18,7 @@ from restrap.inference.prediction import prediction_limits
 from restrap.models.base import Model, Output
 from restrap.models.estimator import Estimator, is_estimator
 from restrap.models.least_squares import LeastSquares
+from restrap.models.variable import variable, with_variable
 from restrap.result import Component, Result
 from restrap.schemes.base import Scheme
 from restrap.schemes.rows import Pairs
@@ -69,7 +73,9 @@ def regression(
     call = Call(scheme, by, n_resamples, rng, workers, nan_policy, progress, precision)
     model = as_model(model) if weights is None else as_model(model).but(weights=weights)
     with np.errstate(all="ignore"):
-        loaded = call.load(data, model)
+        source = data if isinstance(data, Source) else Source(data)
+        loaded = call.load(source, model)
+        loaded.table = with_variable(loaded.statistic, source, loaded.table, nan_policy)
         return call.result(Regression, problems(call, loaded), loaded)
 
 
@@ -101,6 +107,20 @@ class Band(Interval):
     x: Any = None
     estimate: Any = None
 
+    def plot(self, *, ax: "Axes | None" = None) -> Axes:
+        """Draw the band along the one predictor that varies, or else point by point.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> x, y = [1, 2, 3, 4, 5, 6, 7, 8], [2.1, 3.9, 6.2, 7.8, 10.1, 12.2, 13.8, 16.1]
+        >>> rs.regression((x, y), rng=1).band(x).plot(ax=Figure().subplots()).get_xlabel()
+        'x'
+        """
+        kind = "prediction" if self.method == "prediction" else "confidence"
+        title, ends = f"{percent(self.level)} {kind} band", np.reshape([*self], (2, -1))
+        return curves.band(ax, self.x, np.ravel(self.estimate), ends, title)
+
 
 class _Coefficients(np.ndarray[Any, Any]):
     """An array whose entries can also be read by name."""
@@ -123,6 +143,9 @@ class Regression(Result):
     >>> bool(low[0] < 20 < high[0])
     True
     """
+
+    _PLOTS = (*Result._PLOTS, "fit")
+    _no_effect = 0.0
 
     @property
     def _problem(self) -> Resampling:
@@ -235,3 +258,41 @@ class Regression(Result):
             )  # type: ignore[attr-defined]
         band = Band(ends[:, 0], ends[:, 1], level, "prediction", (errors[:, 0], errors[:, 1]))
         return replace(band, notes=notes, x=new_x, estimate=predicted.estimate)
+
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        level: float = 0.95,
+        method: str = "auto",
+    ) -> Axes:
+        """Draw the fit, or anything that `Result.plot` draws, and give the Matplotlib axes.
+
+        "fit" shows the data, the fitted curve, and its pointwise and simultaneous bands. It is the
+        default for a whole model of one numeric predictor, and refits it to the resamples.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> data = {"dose": [1, 2, 3, 4, 5, 6, 7, 8], "y": [0.1, 1.5, 2.1, 2.9, 3.1, 3.6, 3.8, 4.2]}
+        >>> rs.regression(data, "y ~ log(dose)", rng=1).plot(ax=Figure().subplots()).get_xlabel()
+        'dose'
+        """
+        problem = self._parts[self._components[0].part].problem
+        whole = len(self._layout()) == 1 and len(self._components) == len(problem.names)
+        wanted = kind == "fit" or (kind is None and whole and isinstance(problem, Resampling))
+        along = variable(self._model, self._problem.data) if wanted else None
+        if along is None:
+            if kind == "fit":
+                raise ValueError(
+                    'kind="fit" needs a model of one numeric predictor. To vary one of several, '
+                    "use band(new_x).plot()."
+                )
+            return super().plot(kind, ax=ax, level=level, method=method)
+        predicted = self.predict(along.new_x)
+        bands = {
+            name: predicted.records(level, method=method, simultaneous=name == "simultaneous")
+            for name in ("pointwise", "simultaneous")
+        }
+        return curves.fit(ax, along.data, along.names, along.grid, bands)

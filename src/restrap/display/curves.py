@@ -1,0 +1,118 @@
+"""Pictures of something against x: fitted curves, bands and coverage."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.display import canvas
+from restrap.display.canvas import FAINT, INK, MAIN, Axes
+from restrap.display.tables import Record
+
+_MOST_POINTS = 5000
+_MOST_ENTRIES = 12
+
+
+def _shaded(ax: Axes, x: Array, low: Array, high: Array, alpha: float, gid: str) -> Any:
+    """Fill between limits; one that is infinite runs to the edge."""
+    if np.isinf([low, high]).any():
+        ends = np.c_[np.tile(x, 2), np.append(low, high)]
+        ax.update_datalim(ends[np.isfinite(ends[:, 1])])
+        ax.autoscale_view()
+        low, high = np.clip([low, high], *ax.set_ylim(ax.get_ylim()))
+    return ax.fill_between(x, low, high, color=MAIN, alpha=alpha, lw=0, gid=gid)
+
+
+def fit(
+    ax: "Axes | None",
+    data: tuple[Array, Array],
+    names: tuple[str, str],
+    grid: Array,
+    bands: Mapping[str, Sequence[Record]],
+) -> Axes:
+    """Draw the data, and the fitted curve with its bands, which go from narrow to wide."""
+    ax, (x, y), first = canvas.axes(ax), data, next(iter(bands.values()))
+    shown = np.random.default_rng(0).choice(len(x), min(len(x), _MOST_POINTS), replace=False)
+    alpha = float(np.clip(10 / len(shown) ** 0.5, 0.15, 0.8))
+    ax.plot(x[shown], y[shown], "o", color=FAINT, ms=3.5, mew=0, alpha=alpha, zorder=0, gid="data")
+    curve = [record["estimate"] for record in first]
+    entries: dict[str, Any] = {"fitted mean": ax.plot(grid, curve, color=MAIN, gid="estimate")[0]}
+    for (kind, records), shade in zip(bands.items(), (0.35, 0.18), strict=True):
+        low, high = np.array([(record["low"], record["high"]) for record in records]).T
+        if not np.isnan(low).all():
+            text = f"{canvas.percent(first[0]['level'])} {kind}"
+            entries[text] = _shaded(ax, grid, low, high, shade, kind)
+    canvas.legend(ax, entries, loc="best")
+    canvas.titles(ax, "Fitted curve with confidence bands", *names)
+    thinned = [f"{len(shown):,} of {len(x):,} rows are shown."] * (len(shown) < len(x))
+    canvas.footnote(ax, [*thinned, *canvas.reasons(r for own in bands.values() for r in own)])
+    return ax
+
+
+def band(ax: "Axes | None", new_x: Any, estimate: Array, ends: Array, title: str) -> Axes:
+    """Draw limits (2, m) along the one predictor that varies, or else point by point."""
+    ax, along = canvas.axes(ax), _varying(new_x, len(estimate))
+    if along is None:
+        x, name = np.arange(len(estimate)), "point"
+        ax.plot(x, estimate, "o", color=INK, zorder=3, gid="estimate")
+        ax.update_datalim([(0, end) for end in ends.ravel() if np.isfinite(end)])
+        ax.autoscale_view()
+        ax.vlines(x, *np.clip(ends, *ax.set_ylim(ax.get_ylim())), color=MAIN, lw=2.5, gid="band")
+        ax.locator_params("x", integer=True, min_n_ticks=1)
+    else:
+        name, x = along
+        order = np.argsort(x)
+        ax.plot(x[order], estimate[order], color=MAIN, gid="estimate")
+        _shaded(ax, x[order], ends[0, order], ends[1, order], 0.25, "band")
+    canvas.titles(ax, title, name, "response")
+    return ax
+
+
+def _varying(new_x: Any, count: int) -> tuple[str, Array] | None:
+    """Give the name and values of the only predictor that varies, if it is numeric."""
+    if count < 2:
+        return None
+    if hasattr(new_x, "columns") or isinstance(new_x, Mapping):
+        keys = getattr(new_x, "column_names", getattr(new_x, "columns", new_x))
+        columns = [(str(key), np.ravel(new_x[key])) for key in keys]
+    else:
+        parts = new_x if isinstance(new_x, tuple) and np.ndim(new_x[0]) else [new_x]
+        name = str(getattr(new_x, "name", None) or "x")
+        columns = [(name, own) for part in parts for own in np.reshape(part, (count, -1)).T]
+    varying = [(name, own) for name, own in columns if (own != own[0]).any()]
+    return varying[0] if len(varying) == 1 and varying[0][1].dtype.kind in "iuf" else None
+
+
+def coverage(ax: "Axes | None", records: Sequence[Record], level: float) -> Axes:
+    """Draw each method's coverage against n, with two standard errors on each side."""
+    ax, sizes = canvas.axes(ax), sorted({record["n"] for record in records})
+    names, methods = ([*dict.fromkeys(r[key] for r in records)] for key in ("name", "method"))
+    series: dict[tuple[str, str], list[tuple[float, float, float]]] = {}
+    for r in sorted(records, key=lambda record: record["n"]):
+        point = (r["n"], r["coverage"], 2 * r["coverage_error"])
+        series.setdefault((r["name"], r["method"]), []).append(point)
+    nominal = ax.axhline(level, color=INK, lw=1, ls="--", gid="nominal")
+    entries: dict[str, Any] = {f"nominal {canvas.percent(level)}": nominal}
+    reach = np.log(sizes[-1] / sizes[0]) or 1.0
+    named = len(names) > 1 and len(series) <= _MOST_ENTRIES
+    for j, ((name, method), points) in enumerate(series.items()):
+        n, share, error = np.transpose(points)
+        # Each is moved sideways a little, so that no bar hides another.
+        n = n * np.exp((j - (len(series) - 1) / 2) * reach * min(0.012, 0.08 / len(series)))
+        colour = j if named and len(methods) == 1 else methods.index(method)
+        style = "os^Dv<>"[names.index(name) % 7 * named] + "-"
+        drawn = ax.errorbar(n, share, error, fmt=style, color=f"C{colour}", ms=4, lw=1.2)
+        entries[f"{canvas.short(name, 24)}: " * named + method] = drawn
+    ax.set_xscale("log")
+    ax.set_xlim(sizes[0] / np.exp(0.08 * reach), sizes[-1] * np.exp(0.08 * reach))
+    ticks = sizes[:: -(-len(sizes) // 10)]
+    ax.set_xticks(ticks, [f"{size:,}" for size in ticks])
+    ax.set_xticks([], minor=True)
+    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    outside = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    canvas.legend(ax, entries, **(outside if len(entries) > 6 else {"loc": "best"}))
+    of = f" for {canvas.short(names[0], 30)}" * (len(names) == 1)
+    title = f"Coverage of {canvas.percent(level)} intervals{of}"
+    canvas.titles(ax, title, "sample size n", "coverage ± 2 standard errors")
+    return ax

@@ -1,0 +1,90 @@
+"""The jackknife after the bootstrap (Efron, 1992).
+
+The resamples that happen to lack a unit are a bootstrap of the data without it.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.engine.resampling import Resampling
+from restrap.engine.runner import spans
+from restrap.inference.evidence import Evidence
+from restrap.schemes.batch import Batch
+from restrap.schemes.urn import Urn
+
+LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
+_MOST_UNITS, _MOST_RESAMPLES = 200, 50_000  # their product bounds the memory
+
+
+class AfterBootstrap(NamedTuple):
+    """What the replicates look like without each of U units, in order of influence."""
+
+    units: list[str]
+    influence: Array  # (U,) in standard deviations over all units
+    levels: tuple[float, ...]
+    quantiles: Array  # (P, U) of the replicates that lack the unit, less their mean
+    overall: Array  # (P,) the same for all the replicates
+
+
+def after_bootstrap(evidence: Evidence, k: int) -> AfterBootstrap:
+    """Study figure k. Of many units it keeps those of most influence, and an even selection."""
+    problem, count = _with_rows(evidence), min(evidence.count, _MOST_RESAMPLES)
+    units = problem.sampler.units
+
+    def batches() -> Iterator[tuple[slice, Batch, Array]]:
+        for span in spans(0, count, problem.batch_size):
+            batch = problem.sampler.draw(*span)
+            assert isinstance(batch, Batch)
+            yield slice(*span), batch, batch.weights[k % problem.stack] == 0
+
+    roots, (totals, counts) = np.empty(count), np.zeros((2, units.count))
+    for span, batch, absent in batches():
+        # A shortcut draws other resamples than these, so its replicates cannot be used.
+        known = evidence.replicates[:, span] if problem is evidence.problem else None
+        values = (problem.evaluate(batch) if known is None else known)[k]
+        roots[span] = values - evidence.estimate[k]
+        valid = np.isfinite(roots[span])
+        totals += roots[span][valid] @ absent[valid]
+        counts += absent[valid].sum(axis=0)
+    seen, valid = np.flatnonzero(counts), np.isfinite(roots)
+    if not len(seen):
+        raise ValueError(f"The statistic is finite on no resample that lacks a {units.noun}.")
+    means = totals[seen] / counts[seen]
+    influence = (means.mean() - means) / (np.ptp(means) or 1)
+    influence /= influence.std() or 1
+    kept = np.argsort(influence)[_selection(len(seen))]
+    lacking = np.concatenate([absent[:, seen[kept]] for *_, absent in batches()])
+    quantiles = np.transpose([_centred(roots[own & valid]) for own in lacking.T])
+    numbers = seen[kept] if units.clustered else units.order[seen[kept]]
+    names = [f"{units.noun} {number}" for number in numbers]
+    return AfterBootstrap(names, influence[kept], LEVELS, quantiles, _centred(roots[valid]))
+
+
+def _with_rows(evidence: Evidence) -> Resampling:
+    problem = evidence.problem
+    if isinstance(problem, Resampling) and isinstance(problem.sampler, Urn):
+        return problem._plain
+    where = f"under {evidence.described}" if isinstance(problem, Resampling) else "here"
+    raise ValueError(
+        problem.reason
+        or f"The jackknife after the bootstrap has no meaning {where}. It needs one sample in "
+        "memory whose rows or clusters are drawn with replacement: rs.IID(), rs.Pairs(), "
+        "rs.Stratified(...) or rs.Cluster(...)."
+    )
+
+
+def _selection(count: int) -> Array:
+    """Give places in a ranking: both of its ends in full, and the rest evenly."""
+    if count <= _MOST_UNITS:
+        return np.arange(count)
+    ends = np.arange(_MOST_UNITS // 4)
+    return np.unique(
+        [*ends, *count - 1 - ends, *np.linspace(0, count - 1, 2 * len(ends), dtype=int)]
+    )
+
+
+def _centred(values: Array) -> Array:
+    return np.quantile(values, LEVELS) - values.mean()
