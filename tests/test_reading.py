@@ -1,7 +1,6 @@
 import datetime
 import gzip
 import io
-import subprocess
 import sys
 
 import polars as pl
@@ -250,6 +249,11 @@ def test_an_absent_file(tmp_path):
         read(str(tmp_path / "absent"), None, ReadOptions())
 
 
-def test_importing_the_reader_does_not_import_polars():
-    code = "import sys, restrap.cli.reading; sys.exit('polars' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
+def test_an_encoding_that_shows_late_is_not_misread(load, monkeypatch):
+    monkeypatch.setattr(delimited, "ENCODING_BYTES", 300)
+    monkeypatch.setattr(delimited, "HEAD_BYTES", 200)
+    text = "g,x\n" + "a,1\n" * 100 + "é,2\n"
+    assert load(text, labels=["g"]).frame["g"][-1] == "é"
+    with pytest.raises(ValueError, match="--encoding cp1252"):
+        load(text.encode("cp1252"), labels=["g"])
+    assert load(text.encode("cp1252"), labels=["g"], encoding="cp1252").frame["g"][-1] == "é"

@@ -1,1 +1,35 @@
 """The restrap command."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from restrap.cli.messages import say
+from restrap.cli.parser import parse
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and give its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    args = parse(sys.argv[1:] if argv is None else argv)
+    try:
+        # NumPy and Polars take longer to import than --help may take to answer.
+        from restrap.cli.commands import run
+
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+            run(args)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # Python would otherwise fail again as it flushes on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        expected = isinstance(error, ValueError | TypeError | OSError)
+        say(f"restrap: {error if expected else repr(error)}")
+        return 1
+    return 0

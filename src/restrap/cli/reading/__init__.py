@@ -2,24 +2,27 @@
 
 from collections.abc import Sequence
 
+from restrap.cli.reading.columns import Request
+from restrap.cli.reading.formats import read_source
 from restrap.cli.reading.options import Reading, ReadOptions
 
 __all__ = ["ReadOptions", "Reading", "read"]
 
 
 def read(
-    source: str, columns: Sequence[str] | None, options: ReadOptions, *, labels: Sequence[str] = ()
+    source: str,
+    columns: Sequence[str] | None,
+    options: ReadOptions,
+    *,
+    labels: Sequence[str] = (),
+    either: Sequence[str] = (),
 ) -> Reading:
     """Read delimited text, a workbook or Parquet from a path, or from standard input for "-".
 
-    `columns` become floats and `labels` stay text, under the names given here. With
-    ``columns=None`` every other column comes too, as numbers where it holds numbers. Missing
-    values become nulls. Any fault in the file is a ValueError that names the mend.
+    `columns` become floats, `labels` stay text, and `either` are floats if they hold numbers, all
+    under the names given here. With ``columns=None`` every other column comes too, like `either`.
+    Missing values become nulls. Any fault in the file is a ValueError that names the mend.
     """
-    # Polars takes longer to import than --help may take to answer.
-    from restrap.cli.reading.columns import Request
-    from restrap.cli.reading.formats import read_source
-
     if both := set(columns or ()) & set(labels):
         raise ValueError(f"Column {both.pop()!r} cannot be both the numbers and their labels.")
-    return read_source(source, Request(columns, labels), options)
+    return read_source(source, Request(columns, labels, either), options)

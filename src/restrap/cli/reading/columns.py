@@ -13,14 +13,15 @@ def fold(name: str) -> str:
 
 @dataclass(frozen=True)
 class Request:
-    """The columns wanted as numbers (None for all that are) and as labels."""
+    """The columns wanted as numbers (None for all that are), as labels, and as what they hold."""
 
     numbers: Sequence[str] | None
     labels: Sequence[str]
+    either: Sequence[str]
 
     @property
     def typed(self) -> list[str]:
-        return [*(self.numbers or ()), *self.labels]
+        return [*(self.numbers or ()), *self.labels, *self.either]
 
     def locate(self, names: Sequence[str]) -> tuple[dict[str, int], dict[str, str]]:
         """Give the position of each wanted column, and the problems of those not asked by name."""

@@ -18,9 +18,10 @@ from restrap.cli.reading.options import Reading, ReadOptions
 from restrap.cli.reading.table import filled_rows, interpret, tabulate
 from restrap.cli.reading.values import is_number, is_word
 
-NATIVE_ENCODINGS = ("ascii", "utf-8", "utf-8-sig")  # those that Polars reads
+NATIVE = ("utf-8", "utf-8-sig")  # the encodings that Polars reads
 # Left to choose among all encodings, a detector takes short Western files for Cyrillic or Hebrew.
-ENCODINGS = (*NATIVE_ENCODINGS, "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+ENCODINGS = (*NATIVE, "ascii", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+ENCODING_BYTES = 2**22  # more would cost as much as parsing does
 HEAD_BYTES = 2**18
 PLAIN = re.compile(r"(-?[0-9.]+([eE][-+]?[0-9]+)?)?")
 ONE_COLUMN = "\x1f"  # a delimiter that splits nothing
@@ -36,34 +37,33 @@ def contents(source: Path | bytes, size: int | None = None) -> bytes:
 
 def read_delimited(source: Path | bytes, request: Request, options: ReadOptions) -> Reading:
     """Read a large, regular file with Polars, and any other a line at a time."""
-    head, table = contents(source, HEAD_BYTES), None
-    if len(head) == HEAD_BYTES and b"\0" not in head and b"\n" in head:
-        text, encoding = _decode(head[: head.rindex(b"\n")], options)
-        if encoding in NATIVE_ENCODINGS:
-            delimiter, layout = _survey(text, request, options)
-            table = _read_regular(source, text, delimiter, layout, request)
-            encoding = "utf-8"  # the rest of the file need not be ASCII like its head
+    start = contents(source, ENCODING_BYTES + 1)
+    encoding = options.encoding or chardet.detect(
+        start, include_encodings=ENCODINGS, max_bytes=ENCODING_BYTES
+    ).get("encoding")
+    # What starts as ASCII need not stay so, and UTF-8 covers both.
+    encoding = str(encoding or "any known encoding").lower().replace("ascii", "utf-8")
+    large, table = len(start) > HEAD_BYTES, None
+    head = _decode(start[:HEAD_BYTES], encoding, "ignore" if large else "strict")
+    head = head[: max(map(head.rfind, "\r\n"))] if large else head  # whole lines only
+    delimiter, layout = _survey(head, request, options)
+    if large:
+        utf8 = source if encoding in NATIVE else _decode(contents(source), encoding).encode()
+        table = _read_regular(utf8, head, delimiter, layout, request)
     if table is None:
-        text, encoding = _decode(contents(source), options)
-        delimiter, layout = _survey(text[:HEAD_BYTES], request, options)
-        if len(text) > HEAD_BYTES and encoding not in NATIVE_ENCODINGS:
-            table = _read_regular(text.encode(), text[:HEAD_BYTES], delimiter, layout, request)
-    if table is None:
-        table = tabulate(filled_rows(_split(text, delimiter), options), layout)
+        rows = _split(_decode(contents(source), encoding), delimiter)
+        table = tabulate(filled_rows(rows, options), layout)
     shape = "one column" if delimiter == ONE_COLUMN else f"separated by {delimiter!r}"
     return interpret(table, layout, request, options, f"{encoding} text, {shape}")
 
 
-def _decode(data: bytes, options: ReadOptions) -> tuple[str, str]:
-    encoding = options.encoding or chardet.detect(
-        data, include_encodings=ENCODINGS, max_bytes=len(data) + 1
-    ).get("encoding")
+def _decode(data: bytes, encoding: str, errors: str = "strict") -> str:
     try:
-        return data.decode(encoding or "").removeprefix("\ufeff"), str(encoding).lower()
+        return data.decode(encoding, errors).removeprefix("\ufeff")
     except (LookupError, UnicodeError):
         raise ValueError(
-            f"The file is not a workbook, Parquet or text in {encoding or 'a known encoding'}.\n"
-            "If it is text, name its encoding with --encoding."
+            f"The file is not a workbook, Parquet or text in {encoding}.\n"
+            "If it is text, name its encoding, as in --encoding cp1252."
         ) from None
 
 

@@ -1,13 +1,9 @@
 """What a user can say about a file, and what they get back."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    import polars as pl
+import polars as pl
 
 
 @dataclass(frozen=True)
@@ -21,7 +17,7 @@ class ReadOptions:
     header: bool | None = None
     skip_rows: int | None = None
     skip_footer: int | None = None
-    missing: tuple[str, ...] = ()
+    missing: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.delimiter in ("tab", r"\t"):

@@ -76,7 +76,7 @@ def _convert(
     notes: list[str] = []
     if cells.dtype == pl.String:
         if name in request.labels or not (
-            request.numbers or values.is_mostly_numbers(cells, options)
+            name in (request.numbers or ()) or values.is_mostly_numbers(cells, options)
         ):
             return values.to_labels(cells, options), []
         cells, notes = values.to_numbers(cells, table["line"], options, layout.trust_point)

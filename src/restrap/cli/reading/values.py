@@ -48,7 +48,8 @@ def is_mostly_numbers(cells: pl.Series, options: ReadOptions) -> bool:
     """Tell a column of numbers, perhaps with stray words, from a column of text."""
     spread = _present(cells.gather_every(len(cells) // 10_000 + 1), options).drop_nulls()
     present = spread if len(spread) else _present(cells, options).drop_nulls()
-    return 2 * present.str.contains(f"{_pattern('.')}|{_pattern(',')}").sum() >= len(present)
+    numbers = present.str.contains(f"{_pattern('.')}|{_pattern(',')}")
+    return 2 * numbers.sum() >= len(present) or present.is_in(["true", "false"]).all()
 
 
 def to_numbers(

@@ -1,0 +1,152 @@
+"""From the options to the library's statistics, schemes and distributions."""
+
+import inspect
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import restrap as rs
+from restrap.cli.parser import keyword
+from restrap.errors import one_of, unknown
+
+Options = Mapping[str, Any]
+
+STATISTICS = [name for name in rs.stats.__all__ if name not in ("function", "of_means")]
+STATISTIC_OPTIONS = "q", "proportion", "ddof", "lag", "risk_free", "periods", "positive", "weights"
+
+# Each scheme's keywords by option. Without --scheme, the first that takes all those given is used.
+SCHEMES: dict[str, tuple[Any, dict[str, str]]] = {
+    "iid": (rs.IID, {}),
+    "stratified": (rs.Stratified, {"strata": "labels"}),
+    "cluster": (rs.Cluster, {"cluster": "labels", "strata": "strata"}),
+    "blocks": (rs.Blocks, {"blocks": "length", "block_kind": "kind"}),
+    "sieve": (rs.Sieve, {"sieve": "order"}),
+    "subsample": (
+        rs.Subsample,
+        {"subsample": "size", "convergence_rate": "convergence_rate", "replace": "replace"},
+    ),
+    "parametric": (rs.Parametric, {"parametric": "family"}),
+    "bayesian": (rs.Bayesian, {}),
+    "poisson": (rs.Poisson, {}),
+    "exhaustive": (rs.Exhaustive, {}),
+    "pairs": (rs.Pairs, {}),
+    "residual": (rs.Residual, {"no_rescale": "rescale"}),
+    "parametric_residual": (rs.ParametricResidual, {"parametric": "family"}),
+    "wild": (rs.Wild, {"cluster": "cluster", "multipliers": "distribution"}),
+}
+
+
+def given(options: Options, *names: str) -> dict[str, Any]:
+    """Pick the options that were given, which leaves the defaults to the library."""
+    return {name: options[name] for name in names if name in options}
+
+
+def flags(names: Iterable[str]) -> str:
+    """Spell options as they are typed."""
+    return " and ".join(f"--{name.replace('_', '-')}" for name in names)
+
+
+def makers(text: str) -> dict[str, tuple[Any, dict[str, float]]]:
+    """Give the function for each statistic in "mean,p95", with the options that its name fixes."""
+    found: dict[str, tuple[Any, dict[str, float]]] = {}
+    for name in keyword(text).split(","):
+        if percentile := re.fullmatch(r"p(100|\d\d?(\.\d+)?)", name):
+            found[name] = rs.stats.quantile, {"q": float(f"{percentile[1]}e-2")}
+        else:
+            one_of("statistic", name, STATISTICS)
+            found[name] = getattr(rs.stats, name), {}
+    return found
+
+
+def takes_classes(text: str) -> bool:
+    """Say whether the columns of these statistics may hold text."""
+    return any(
+        name == "accuracy" or "positive" in inspect.signature(make).parameters
+        for name, (make, _) in makers(text).items()
+    )
+
+
+def statistic(options: Options, columns: Sequence[str]) -> Any:
+    """Build the statistics, each with the options that it takes."""
+    parts = []
+    unused = given(options, "family", *STATISTIC_OPTIONS)
+    for name, (make, fixed) in makers(options["statistic"]).items():
+        own = given(options, *set(inspect.signature(make).parameters) - {"columns", *fixed})
+        if "weights" in options and "weights" not in own:
+            raise ValueError(f"{name} cannot use --weights.")
+        unused = given(unused, *unused.keys() - own)
+        sets = [[column] for column in columns] if columns and make().arity == 1 else [columns]
+        parts += [replace(make(*each, **own, **fixed), name=name) for each in sets]
+    if unused:
+        raise ValueError(f"{options['statistic']} cannot use {flags(unused)}.")
+    return parts if len(parts) > 1 else parts[0]
+
+
+def model(options: Options) -> Any:
+    """Build the model of a formula."""
+    if unused := given(options, *STATISTIC_OPTIONS).keys() - {"weights"}:
+        raise ValueError(f"A formula cannot use {flags(unused)}.")
+    kind = rs.GLM if "family" in options else rs.LeastSquares
+    return kind(options["statistic"], **given(options, "family", "weights"))
+
+
+def scheme(options: Options) -> Any:
+    """Build the scheme that the options ask for; None leaves it to the verb."""
+    own = given(options, *(option for _, taken in SCHEMES.values() for option in taken))
+    named = given(options, "scheme")
+    if not own and not named:
+        return None
+    one_of("scheme", named.get("scheme", "iid"), SCHEMES)
+    fitting = [name for name in named.values() or SCHEMES if own.keys() <= SCHEMES[name][1].keys()]
+    if not fitting:
+        raise ValueError(f"{flags(named | own)} ask for different schemes. Choose one.")
+    kind, taken = SCHEMES[fitting[0]]
+    if kind in (rs.Stratified, rs.Cluster, rs.Parametric) and next(iter(taken)) not in own:
+        raise ValueError(f"That scheme needs {flags(list(taken)[:1])}.")
+    keywords = {taken[option]: value for option, value in own.items()}
+    if "family" in keywords:
+        keywords["family"], shapes, fixed = distribution(keywords["family"])
+        if shapes:
+            raise ValueError("--parametric holds parameters by name, as in gamma:floc=0.")
+        keywords |= fixed
+    return kind(**keywords)
+
+
+def families() -> dict[str, Any]:
+    """Give SciPy's families of distributions by name."""
+    import scipy.stats
+
+    kinds = scipy.stats.rv_continuous, scipy.stats.rv_discrete
+    return {name: own for name, own in vars(scipy.stats).items() if isinstance(own, kinds)}
+
+
+def distribution(text: str) -> tuple[Any, list[float], dict[str, float]]:
+    """Read "gamma:2,scale=3" or "gamma(2, scale=3)" as a family and its parameters."""
+    name, *parts = re.split("[:(,]", text.replace(" ", "").removesuffix(")"))
+    if name not in (known := families()):
+        common = ["norm", "expon", "lognorm", "gamma", "t", "uniform", "poisson", "bernoulli"]
+        raise unknown("SciPy distribution", name, dict.fromkeys([*common, *known]))
+    try:
+        pairs = [part.rpartition("=")[::2] for part in parts if part]
+        shapes = [float(value) for key, value in pairs if not key]
+        return known[name], shapes, {key: float(value) for key, value in pairs if key}
+    except ValueError:
+        raise ValueError(
+            f"Parameters are numbers, as in gamma:a=2,scale=3, not {text!r}."
+        ) from None
+
+
+def population(text: str) -> Any:
+    """Give a distribution with its parameters set."""
+    family, shapes, named = distribution(text)
+    try:
+        frozen = family(*shapes, **named)
+        frozen.rvs(random_state=0)  # SciPy checks values only as it draws
+    except (TypeError, ValueError):
+        needed = f"needs {family.shapes}" if family.shapes else "has no shape parameter"
+        raise ValueError(
+            f"The parameters of {text!r} are missing or invalid: {family.name} {needed}.\n"
+            "Write them as in gamma:a=2,scale=3."
+        ) from None
+    return frozen

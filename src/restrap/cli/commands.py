@@ -1,0 +1,53 @@
+"""The four commands: check the options, read the file, call the library, and write."""
+
+import argparse
+import os
+import re
+from typing import Any
+
+import restrap as rs
+from restrap.cli import choices, printing, saving
+from restrap.cli.choices import Options, given
+from restrap.cli.loading import load
+from restrap.inference.analysis import check_level
+from restrap.inference.auto import check_method
+
+SHARED = "by", "n_resamples", "precision", "rng", "workers", "nan_policy"
+
+
+def run(args: argparse.Namespace) -> None:
+    """Run a command. Whatever can be refused without the data is refused first."""
+    options, is_study = vars(args), args.command == "coverage"
+    check_level(args.level)
+    methods = [check_method(own) for own in (args.method.split(",") if is_study else [args.method])]
+    keywords = {"scheme": choices.scheme(options), **given(options, *SHARED)}
+    targets = saving.checked(given(options, "plot", "save_replicates"), args.file)
+    if is_study:
+        result, interval = _study(options, methods=methods, **keywords), {}
+    else:
+        verb: Any = {"ci": rs.bootstrap, "compare": rs.compare, "regress": rs.regression}
+        keywords |= given(options, "group", "baseline", "contrast")
+        result = verb[args.command](*load(options), **keywords)
+        interval = given(options, "level", "method", "alternative", "simultaneous", "null")
+    records = result.records(**interval)
+    saving.save(targets, result, given(interval, "level", "method"))
+    printing.show(args.format, result, records, interval)
+    if all(record.get("reason") for record in records):
+        raise ValueError(f"No interval could be given. {records[0]['reason']}")
+
+
+def _study(options: Options, **keywords: Any) -> Any:
+    source = options["file"]
+    name = re.split("[:(]", source)[0]
+    # A mistyped word is more likely a distribution than a file with no extension.
+    if name in choices.families() or (name.isidentifier() and not os.path.exists(source)):
+        if options["columns"] or "weights" in options or "~" in options["statistic"]:
+            raise ValueError("A distribution has no columns. Name only a statistic after it.")
+        population, statistic = choices.population(source), choices.statistic(options, [])
+        if str(statistic) in choices.STATISTICS and not given(options, *choices.STATISTIC_OPTIONS):
+            statistic = str(statistic)  # the library knows some truths by name
+    else:
+        population, statistic = load(options)
+        population = population.lazy().collect()  # samples are drawn from rows in memory
+    keywords |= given(options, "n", "truth", "n_trials", "level", "simultaneous")
+    return rs.coverage(population, statistic, **keywords)

@@ -1,0 +1,85 @@
+"""Read the columns that an analysis needs, and build its statistic on them."""
+
+import functools
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import fields
+from typing import Any
+
+import polars as pl
+
+from restrap.cli import choices
+from restrap.cli.choices import Options, given
+from restrap.cli.messages import say
+from restrap.cli.reading import Reading, ReadOptions, read
+from restrap.cli.reading.columns import fold
+
+
+def load(options: Options) -> tuple[Any, Any]:
+    """Give the table, and the statistic or model."""
+    is_model = options["command"] == "regress" or "~" in options["statistic"]
+    reading, statistic = _for_model(options) if is_model else _for_statistic(options)
+    source = "standard input" if options["file"] == "-" else options["file"]
+    say(f"Read {source}: {reading.description}")
+    groups = [*options.get("by", ()), *given(options, "group").values()]
+    return functools.reduce(_in_order, groups, reading.frame), statistic
+
+
+def _in_order(frame: Any, column: str) -> Any:
+    """Sort labels that are all numbers by value, so that dose 5 is the baseline of dose 10."""
+    distinct = frame.lazy().select(column).unique().drop_nulls().collect(engine="streaming")
+    labels = distinct.to_series().sort()
+    if labels.dtype != pl.String or (values := labels.cast(pl.Float64, strict=False)).has_nulls():
+        return frame
+    return frame.cast({column: pl.Enum(labels.gather(values.arg_sort()))})
+
+
+def _labels(options: Options) -> list[str]:
+    single = given(options, "group", "cluster").values()
+    return [*options.get("by", ()), *options.get("strata", ()), *single]
+
+
+def _read(
+    options: Options, numbers: Sequence[str] | None, labels: Sequence[str], either: Sequence[str]
+) -> Reading:
+    settings = ReadOptions(**given(options, *(field.name for field in fields(ReadOptions))))
+    return read(options["file"], numbers, settings, labels=labels, either=either)
+
+
+def _for_statistic(options: Options) -> tuple[Reading, Any]:
+    columns, labels = options["columns"], _labels(options)
+    weights = [*given(options, "weights").values()]
+    if choices.takes_classes(options["statistic"]) and columns:
+        reading = _read(options, weights, labels, columns)
+    elif columns:
+        reading = _read(options, columns + weights, labels, [])
+    else:
+        reading = _read(options, None, labels, weights)
+        reading.require(reading.problems)
+        taken = set(map(fold, labels + weights))
+        numeric = reading.frame.select(pl.col(pl.Float64)).collect_schema()
+        if not (columns := [name for name in numeric if fold(name) not in taken]):
+            raise ValueError("No column of numbers was found. Name one after the statistic.")
+    if "positive" in options and reading.frame.collect_schema()[columns[0]] == pl.Float64:
+        with suppress(ValueError):  # the library then says that there is no such class
+            spelt = options["positive"].lower()
+            options = {**options, "positive": float({"true": 1, "false": 0}.get(spelt, spelt))}
+    return reading, choices.statistic(options, columns)
+
+
+def _for_model(options: Options) -> tuple[Reading, Any]:
+    import formulaic
+
+    formula = options["statistic"]
+    if options["command"] in ("ci", "compare") or options.get("columns"):
+        raise ValueError("A formula goes with restrap regress, and names its own columns.")
+    model = choices.model(options)
+    variables = [*given(options, "weights").values()]
+    with suppress(formulaic.errors.FormulaicError, SyntaxError):  # the library explains these
+        variables += sorted(map(str, formulaic.Formula(formula).required_variables))
+    # Read as a label, a predictor that also names the clusters would turn into categories.
+    labels = [name for name in _labels(options) if name not in variables]
+    # All columns are read, since Formulaic does not list those inside center(x) and its kin.
+    reading = _read(options, None, labels, variables)
+    reading.require(name for name in reading.problems if f"({name}" in formula)
+    return reading, model

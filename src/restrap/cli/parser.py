@@ -1,0 +1,217 @@
+"""The command's arguments and help."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NoReturn
+
+from restrap import __version__
+
+Add = Callable[..., object]
+
+STATISTICS = """\
+statistics:
+  one column     mean sum var std cv skewness kurtosis geometric_mean sharpe
+                 median quantile p95 (any percentile) iqr mad trimmed_mean gini
+                 min max autocorrelation
+  two columns    ratio covariance correlation spearman
+  truth, guess   accuracy precision recall f1 auc average_precision brier
+                 log_loss mae mse r2
+
+"""
+OPERANDS = {
+    "ci": "FILE STATISTIC [COLUMN ...]",
+    "compare": "FILE STATISTIC [COLUMN ...] --group COLUMN",
+    "regress": "FILE FORMULA",
+    "coverage": "POPULATION STATISTIC [COLUMN ...] -n SIZES",
+}
+COMMANDS = {
+    "ci": (
+        "estimate a statistic, with its bias, standard error and interval",
+        "restrap ci failures.csv mean hours",
+        "restrap ci requests.parquet median,p95 ms --by region",
+        "restrap ci orders.xlsx ratio revenue visits --cluster user",
+        "restrap ci returns.csv sharpe daily --periods 252 --blocks",
+    ),
+    "compare": (
+        "set each group against a baseline",
+        "restrap compare trial.csv median days --group arm --baseline placebo",
+        "restrap compare test.csv mean revenue --group arm --contrast ratio --null 1",
+    ),
+    "regress": (
+        "give intervals for the coefficients of a regression",
+        "restrap regress cats.csv 'heart ~ body' --scheme residual",
+        "restrap regress firms.csv 'invest ~ value' --scheme wild --cluster firm",
+        "restrap regress loans.csv 'default ~ income' --family binomial",
+    ),
+    "coverage": (
+        "simulate how often intervals hold the truth",
+        "restrap coverage expon mean -n 12,50 --method percentile,bca,auto",
+        "restrap coverage gamma:a=2,scale=3 skewness -n 100 --truth 1.41421",
+        "restrap coverage orders.csv median revenue -n 30",
+    ),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}\nSee '{self.prog} --help'.\n")
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Read the arguments. An option with no default is absent unless it was given."""
+    style = argparse.RawDescriptionHelpFormatter
+    parser = _Parser(
+        prog="restrap",
+        description="Bootstrap confidence intervals from CSV, Excel and Parquet files.",
+        epilog="\n  ".join(["examples:", *(texts[1] for texts in COMMANDS.values())]),
+        formatter_class=style,
+    )
+    parser.add_argument("--version", action="version", version=f"restrap {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, (purpose, *examples) in COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=purpose,
+            usage=f"restrap {name} {OPERANDS[name]} [options]",
+            description=f"{purpose.capitalize()}.",
+            epilog=STATISTICS * (name != "regress") + "\n  ".join(["examples:", *examples]),
+            formatter_class=style,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        command.set_defaults(command=name)
+        for title, section in _SECTIONS.items():
+            section(command.add_argument_group(title).add_argument, name)
+    if argv and argv[0] in COMMANDS:  # only a parser without commands lets options come anywhere
+        return commands.choices[argv[0]].parse_intermixed_args(argv[1:])
+    return parser.parse_args(argv or ["--help"])
+
+
+def count(text: str) -> int:
+    """Read a whole number, which may be written 1e5."""
+    if not float(text).is_integer():
+        raise ValueError(text)
+    return int(float(text))
+
+
+def counts(text: str) -> list[int]:
+    """Read whole numbers with commas between them."""
+    return [count(part) for part in text.split(",")]
+
+
+def keyword(text: str) -> str:
+    """Read one of the library's names, in any case and with hyphens or underscores."""
+    return text.lower().replace("-", "_").replace(" ", "")
+
+
+def _inputs(add: Add, command: str) -> None:
+    if command == "coverage":
+        add("file", metavar="POPULATION", help="a SciPy distribution, such as t:df=3, or a file")
+    else:
+        add("file", metavar="FILE", help="CSV, TSV, Excel or Parquet; - is standard input")
+    if command == "regress":
+        add("statistic", metavar="FORMULA", help="such as 'y ~ x + C(site)'; it is run as code")
+    else:
+        add("statistic", metavar="STATISTIC", help="a name from below, or several: mean,p95")
+        add("columns", metavar="COLUMN", nargs="*", default=[], help="default: all with numbers")
+    if command == "compare":
+        add("--group", metavar="COLUMN", required=True, help="the labels of the groups")
+        add("--baseline", metavar="LABEL", help="default: the first label in sorted order")
+        add("--contrast", choices=["difference", "ratio"], help="default: difference")
+    if command == "coverage":
+        add("-n", "--n", metavar="SIZES", type=counts, required=True, help="sample sizes: 10,50")
+        add("--truth", metavar="X", type=float, help="the statistic's value in the population")
+        add("--trials", "--n-trials", dest="n_trials", metavar="N", type=count, help="default 2000")
+    else:
+        add("--by", metavar="COLUMN", action="append", help="analyse each group; may be repeated")
+    add("--weights", metavar="COLUMN", help="sampling weights, or the weights of a model")
+    add("--nan-policy", choices=["raise", "omit"], help="omit drops rows with missing values")
+
+
+def _statistic(add: Add, command: str) -> None:
+    if command in ("regress", "coverage"):
+        families = ["binomial", "poisson", "gamma"]
+        add("--family", choices=families, help="fit the formula as a GLM, not by least squares")
+    if command != "regress":
+        add("--q", type=float, help="the level of quantile, from 0 to 1")
+        add("--proportion", metavar="P", type=float, help="what trimmed_mean cuts from each end")
+        add("--ddof", metavar="N", type=int, help="divide a variance by n - N (default 0)")
+        add("--lag", metavar="N", type=int, help="the lag of autocorrelation (default 1)")
+        add("--risk-free", metavar="R", type=float, help="sharpe's risk-free return a period")
+        add("--periods", metavar="N", type=float, help="sharpe's periods in a year")
+        add("--positive", metavar="LABEL", help="the positive class (default 1)")
+
+
+def _scheme(add: Add, command: str) -> None:
+    regression = "pairs (default), residual, parametric-residual, wild, bayesian or poisson"
+    others = "iid (default), bayesian, poisson or exhaustive"
+    add(
+        "--scheme",
+        metavar="NAME",
+        type=keyword,
+        help=regression if command == "regress" else others,
+    )
+    add("--strata", metavar="COLUMN", action="append", help="draw within each stratum")
+    add("--cluster", metavar="COLUMN", help="draw whole clusters")
+    chosen = partial(add, nargs="?")  # with no value, the library chooses one from the data
+    chosen("--blocks", metavar="LENGTH", type=float, help="draw blocks of a time series")
+    add("--block-kind", choices=["stationary", "circular", "moving"], help="default: stationary")
+    chosen("--sieve", metavar="ORDER", type=count, help="simulate from an autoregression")
+    chosen("--subsample", metavar="SIZE", type=count, help="draw fewer rows, as a maximum needs")
+    add("--convergence-rate", metavar="R", type=float, help="for subsamples: errors go as 1/n^R")
+    add("--replace", action="store_true", help="subsample with replacement")
+    add("--parametric", metavar="FAMILY", help="simulate from a SciPy family: gamma:floc=0")
+    if command in ("regress", "coverage"):
+        add("--multipliers", choices=["rademacher", "mammen", "webb"], help="for --scheme wild")
+        add("--no-rescale", action="store_false", help="ignore leverage in --scheme residual")
+
+
+def _interval(add: Add, command: str) -> None:
+    methods = "auto (default), normal, basic, percentile, bca, studentized, double, ..."
+    add("--method", metavar="NAME", type=keyword, default="auto", help=methods)
+    add("--level", metavar="P", type=float, default=0.95, help="default 0.95")
+    add("--simultaneous", action="store_true", help="hold the level for all lines together")
+    if command != "coverage":
+        sides = ["two-sided", "less", "greater"]
+        add("--alternative", choices=sides, help="less gives an upper limit, greater a lower one")
+        add("--null", metavar="X", type=float, help="add the p-value of this null value")
+
+
+def _run(add: Add, command: str) -> None:
+    spellings = "-B", "--resamples", "--n-resamples"
+    add(*spellings, dest="n_resamples", metavar="B", type=count, help="default 9999")
+    if command != "coverage":
+        goal = "resample until the Monte Carlo error is this share of the width"
+        add("--precision", metavar="P", type=float, help=goal)
+    add("--seed", dest="rng", metavar="N", type=int, help="fix the draws")
+    add("--workers", metavar="N", type=int, help="default: every core")
+
+
+def _output(add: Add, command: str) -> None:
+    add("--format", choices=["table", "json", "csv"], default="table", help="default: table")
+    add("--plot", metavar="FILE", help="draw the result: .png, .svg, .pdf, ...")
+    if command != "coverage":
+        add("--save-replicates", metavar="FILE", help="write the replicates: .csv or .parquet")
+
+
+def _file(add: Add, command: str) -> None:
+    add("--delimiter", metavar="C", help="one character, or tab")
+    add("--decimal", metavar="C", help="the decimal mark: . or ,")
+    add("--encoding", metavar="NAME", help="such as cp1251")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether columns have names")
+    add("--skip-rows", metavar="N", type=int, help="lines above the table")
+    add("--skip-footer", metavar="N", type=int, help="rows to drop from the end")
+    add("--missing", metavar="TEXT", action="append", help="a code for missing, such as -999")
+
+
+_SECTIONS = {
+    "data": _inputs,
+    "statistic": _statistic,
+    "resampling": _scheme,
+    "interval": _interval,
+    "computation": _run,
+    "output": _output,
+    "reading the file, where detection is not enough": _file,
+}

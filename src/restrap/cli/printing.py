@@ -1,0 +1,71 @@
+"""Write a result to standard output as a table, JSON or CSV."""
+
+import csv
+import json
+import math
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from restrap.cli.messages import say, translated
+from restrap.display.tables import Record, label
+
+# What a spreadsheet would run as a formula; a plain signed number is harmless.
+_FORMULA = re.compile(r"(?![-+][\d.]+\Z)\s*[-=+@]|[\t\r]")
+
+
+def show(form: str, result: Any, records: Sequence[Record], interval: Mapping[str, Any]) -> None:
+    """Print the records. A table has its notes beneath it; otherwise they go to standard error."""
+    if form == "table":
+        report = result.report(**interval)
+        print(report._replace(notes=[*map(translated, report.notes)]).text(), flush=True)
+        return
+    records, about = [_reworded(record) for record in records], result.about
+    if form == "json":
+        whole = {"results": records, **about, "details": getattr(result, "details", {})}
+        print(json.dumps(_plain(whole), indent=2, allow_nan=False))
+    else:
+        run = {key: about[key] for key in ("n_resamples", "seed")}
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow([*records[0], *run])
+        writer.writerows(map(cell, [*record.values(), *run.values()]) for record in records)
+    sys.stdout.flush()
+    if about.get("n_omitted"):
+        say(f"Rows left out for missing values: {about['n_omitted']:,}")
+    notes = [note for record in records for note in record.get("notes", ())]
+    if not all(reasons := [record.get("reason") for record in records]):  # else it is the error
+        notes += [f"A line has no interval. {reason}" for reason in reasons if reason]
+    for note in dict.fromkeys(notes):
+        say(f"Note: {note}")
+
+
+def cell(value: Any) -> Any:
+    """Give a value for CSV, with an apostrophe before text that looks like a formula."""
+    if isinstance(value, list | tuple):
+        value = " ".join(value) if isinstance(value, list) else label(value)
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) else value
+    return None if value != value else value
+
+
+def _reworded(record: Record) -> Record:
+    if "reason" not in record:
+        return record
+    reason = record["reason"] and translated(record["reason"])
+    return {**record, "reason": reason, "notes": [*map(translated, record["notes"])]}
+
+
+def _plain(value: Any) -> Any:
+    """Give what strict JSON can hold: null for NaN, and strings for the infinities."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {label(key): _plain(own) for key, own in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(own) for own in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else json.dumps(value)
+    return value

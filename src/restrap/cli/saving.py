@@ -1,0 +1,84 @@
+"""Write the plot and the replicates: whole or not at all, and never over the input."""
+
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any
+
+import polars as pl
+
+from restrap.cli.printing import cell
+
+SUFFIXES = {
+    "plot": (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp"),
+    "save_replicates": (".csv", ".parquet"),
+}
+
+
+def checked(names: Mapping[str, str], source: str) -> dict[str, Path]:
+    """Give each output's path, having found out that it can be written."""
+    for option, name in names.items():
+        try:
+            if objection := _objection(Path(name), SUFFIXES[option], source):
+                raise ValueError(f"Cannot write {name!r}: {objection}.")
+        except OSError as error:
+            raise ValueError(f"Cannot write {name!r}: {error.strerror}.") from None
+    return {option: Path(name) for option, name in names.items()}
+
+
+def _objection(path: Path, suffixes: tuple[str, ...], source: str) -> str | None:
+    target, inputs = Path(os.path.realpath(path)), _inputs(source)
+    for place in filter(Path.exists, (target, *target.parents)):
+        if any(os.path.samestat(place.stat(), own) for own in inputs):
+            return "it is the input" if place == target else "it is in the input's folder"
+    if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+        return "it is not a file that can be replaced"
+    if path.suffix.lower() not in suffixes:
+        return f"the name must end in one of {', '.join(suffixes)}"
+    TemporaryFile(dir=target.parent).close()
+    return None
+
+
+def _inputs(source: str) -> list[os.stat_result]:
+    """Identify the input by its inodes, which links and other spellings of a path share."""
+    with suppress(OSError):  # the reader reports an input that is absent
+        if source == "-":
+            return [os.fstat(sys.stdin.fileno())]
+        return [path.stat() for path in (Path(source), *Path(source).rglob("*.parquet"))]
+    return []
+
+
+def save(targets: Mapping[str, Path], result: Any, interval: Mapping[str, Any]) -> None:
+    """Write every file beside its place, and only then move them in."""
+    with ExitStack() as stack:
+        drafts = {}
+        for option, path in targets.items():
+            target = path.resolve()
+            folder = stack.enter_context(TemporaryDirectory(prefix=".restrap", dir=target.parent))
+            draft = drafts[target] = Path(folder, f"draft{path.suffix.lower()}")
+            if option == "plot":
+                _plot(draft, result, interval)
+            else:
+                _replicates(draft, result)
+        for target, draft in drafts.items():
+            draft.replace(target)
+
+
+def _plot(path: Path, result: Any, interval: Mapping[str, Any]) -> None:
+    from matplotlib.figure import Figure
+
+    lines = len(getattr(result, "names", ()))
+    figure = Figure(figsize=(7, min(max(4, 1 + lines / 4), 60)), layout="constrained")
+    result.plot(ax=figure.subplots(), **interval)
+    figure.savefig(path, dpi=150)
+
+
+def _replicates(path: Path, result: Any) -> None:
+    values = result.replicates.reshape(result.n_resamples, -1)
+    if path.suffix == ".parquet":
+        pl.DataFrame(values, result.names, orient="row").write_parquet(path)
+    else:
+        pl.DataFrame(values, [*map(cell, result.names)], orient="row").write_csv(path)

@@ -1,0 +1,314 @@
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import scipy.stats
+
+import restrap as rs
+from restrap.cli import main, saving
+from restrap.cli.choices import STATISTICS
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+HOURS, CATS, MICE = (EXAMPLES / f"{name}.csv" for name in ("aircondit", "catsM", "mouse"))
+COMMAND = [sys.executable, "-m", "restrap"]
+FAST = {"rng": 1, "n_resamples": 199}
+
+rng = np.random.default_rng(0)
+DATA = pl.DataFrame(
+    {
+        "x": rng.normal(size=60),
+        "y": rng.exponential(size=60),
+        "w": rng.uniform(1, 2, size=60),
+        "won": rng.integers(2, size=60),
+        "arm": ["a", "b"] * 30,
+        "site": np.arange(60) // 5,
+    }
+).with_columns(pl.col("site").cast(pl.String).str.zfill(2))
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    DATA.write_csv("data.csv")
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*words, status=0):
+        argv = [own for w in words for own in (w.split() if isinstance(w, str) else [str(w)])]
+        code = main([argv[0], "--seed", "1", "-B", "199", *argv[1:]])
+        printed = capsys.readouterr()
+        assert code == status, printed.err
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def results(run):
+    def results(*words, **expected):
+        printed = run(*words, "--format json", **expected)
+        return json.loads(printed.out, parse_constant=pytest.fail)["results"]
+
+    return results
+
+
+def figures(records):
+    keys = "estimate", "bias", "standard_error", "low", "high"
+    return np.array([[record[key] for key in keys] for record in records], float)
+
+
+def assert_same(records, result, **interval):
+    np.testing.assert_allclose(figures(records), figures(result.records(**interval)), atol=1e-12)
+
+
+def test_the_first_example(run):
+    out, err = run("ci", HOURS, "mean hours -B 9999")
+    assert out == f"{rs.bootstrap(pl.read_csv(HOURS), rs.stats.mean('hours'), rng=1)}\n"
+    assert "108.1" in out
+    assert "12 rows, header on line 1" in err
+
+
+def test_the_printed_seed_repeats_a_run(capsys):
+    main(["ci", "data.csv", "mean", "x"])
+    first = capsys.readouterr().out
+    main(["ci", "data.csv", "mean", "x", "--seed", first.split("seed ")[1].split()[0]])
+    assert capsys.readouterr().out == first
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("mean,P90 Y", [DATA["y"].mean(), np.quantile(DATA["y"], 0.9)]),
+        ("quantile x --q 0.3 y", np.quantile(DATA["x", "y"], 0.3, axis=0)),
+        ("trimmed-mean y --proportion 0.2", [scipy.stats.trim_mean(DATA["y"], 0.2)]),
+        ("mean,std y --ddof 1", [DATA["y"].mean(), DATA["y"].std()]),
+        ("mean y --weights W", [np.average(DATA["y"], weights=DATA["w"])]),
+        ("ratio y w", [DATA["y"].sum() / DATA["w"].sum()]),
+        ("mean --strata site", DATA["x", "y", "w", "won"].mean().row(0)),
+        ("mean y --by arm", [DATA["y"][::2].mean(), DATA["y"][1::2].mean()]),
+    ],
+)
+def test_statistics(results, words, expected):
+    assert figures(results("ci data.csv", words))[:, 0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("no", "yes", "option"),
+    [("0", "1", ""), ("FALSE", "TRUE", ""), ("n", "y", "--positive y"), ("1", "2", "--positive 2")],
+)
+def test_classes_may_be_numbers_or_text(results, no, yes, option):
+    rows = [f"{yes},{yes}"] * 6 + [f"{yes},{no}"] * 2 + [f"{no},{no}"] * 2
+    Path("classes.csv").write_text("\n".join(["truth,guess", *rows]))
+    found = results("ci classes.csv recall,accuracy truth guess", option)
+    assert figures(found)[:, 0] == pytest.approx([0.75, 0.8])
+
+
+@pytest.mark.parametrize(
+    ("words", "scheme"),
+    [
+        ("--strata arm", rs.Stratified("arm")),
+        ("--cluster site --strata arm", rs.Cluster("site", strata="arm")),
+        ("--blocks", rs.Blocks()),
+        ("--blocks 4 --block-kind moving", rs.Blocks(4, kind="moving")),
+        ("--sieve 2", rs.Sieve(2)),
+        ("--subsample 9 --convergence-rate 0.5", rs.Subsample(9, convergence_rate=0.5)),
+        ("--parametric expon:floc=0", rs.Parametric(scipy.stats.expon, floc=0)),
+        ("--scheme bayesian", rs.Bayesian()),
+    ],
+)
+def test_schemes(results, words, scheme):
+    expected = rs.bootstrap(DATA, rs.stats.mean("y"), scheme=scheme, **FAST)
+    assert_same(results("ci data.csv mean y", words), expected)
+
+
+def test_interval_options(results):
+    found = results("ci data.csv mean x y --level 0.8 --method basic --simultaneous --null 1")
+    expected = rs.bootstrap(DATA, [rs.stats.mean("x"), rs.stats.mean("y")], **FAST)
+    assert_same(found, expected, level=0.8, method="basic", simultaneous=True)
+    assert [own["p_value"] for own in found] == list(expected.p_value(1, method="basic"))
+
+
+def test_compare(results):
+    (found,) = results("compare", MICE, "median days --group group --baseline 2 --contrast ratio")
+    assert (found["contrast"], found["estimate"]) == ("1 / 2", pytest.approx(94 / 46))
+
+
+def test_numbered_groups_are_in_order_of_value(results):
+    DATA.with_columns(pl.col("arm").replace({"a": "10", "b": "5"})).write_csv("doses.csv")
+    assert results("compare doses.csv mean y --group arm")[0]["contrast"] == "10 - 5"
+
+
+@pytest.mark.parametrize(
+    ("words", "model", "scheme"),
+    [
+        ("y~x+arm", "y~x+arm", None),
+        ("Y~center(x) --scheme residual --no-rescale", "y~center(x)", rs.Residual(rescale=False)),
+        ("y~x --scheme wild --cluster site", "y~x", rs.Wild("site")),
+        ("y~x --weights w", rs.LeastSquares("y~x", weights="w"), None),
+        (
+            "won~x --family binomial --scheme parametric-residual",
+            rs.GLM("won~x", family="binomial"),
+            rs.ParametricResidual(),
+        ),
+    ],
+)
+def test_regress(results, words, model, scheme):
+    expected = rs.regression(DATA, model, scheme=scheme, **FAST)
+    assert_same(results("regress data.csv", words), expected)
+
+
+def test_a_predictor_that_names_the_clusters_stays_a_number(results):
+    found = results("regress", CATS, "Hwt~Bwt --cluster Bwt")
+    assert figures(found)[:, 0] == pytest.approx([-1.1841, 4.3127], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("words", "population", "statistic"),
+    [
+        ("gamma:2,scale=3 mean", scipy.stats.gamma(2, scale=3), "mean"),
+        ("gamma(a=2) mean", scipy.stats.gamma(2), "mean"),
+        ("data.csv median y", DATA, rs.stats.median("y")),
+    ],
+)
+def test_coverage(results, words, population, statistic):
+    expected = rs.coverage(
+        population, statistic, n=[10, 20], methods=["basic", "auto"], n_trials=40, **FAST
+    )
+    assert results("coverage", words, "-n 10,20 --method basic,auto --trials 40") == (
+        expected.records()
+    )
+
+
+def test_json_tells_an_infinite_limit_from_a_refusal(results):
+    mean, most = results("ci data.csv mean,max y --alternative greater")
+    assert (mean["high"], mean["reason"]) == ("Infinity", None)
+    assert most["high"] is None
+    assert "Use --subsample" in most["reason"]
+
+
+def test_labels_stay_text(run):
+    labels = {"a": "=1+1", "b": "[red]\x1b[2J"}
+    DATA.with_columns(pl.col("arm").replace(labels)).write_csv("odd.csv")
+    out, _ = run("ci odd.csv mean x --by arm --format csv --save-replicates saved.csv")
+    first, _ = csv.DictReader(io.StringIO(out))
+    assert (first["group"], first["seed"]) == ("'=1+1", "1")
+    assert float(first["low"]) < 0
+    assert Path("saved.csv").read_text().startswith("'=1+1,")
+    assert r"[red]\x1b[2J" in run("ci odd.csv mean x --by arm").out
+
+
+def test_missing_values(run, results):
+    Path("gaps.csv").write_text("x\n1\nNA\n2\n-999\n7\n4\n1\n")
+    assert "--nan-policy omit" in run("ci gaps.csv mean", status=1).err
+    assert results("ci gaps.csv mean --nan-policy omit --missing -999")[0]["estimate"] == 3
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("ci data.csv max y", "No interval could be given"),
+        ("ci absent.csv mean", "Cannot read 'absent.csv'"),
+        ("ci data.csv meen y", "Did you mean 'mean'"),
+        ("ci data.csv mean arm", "Line 2, column 'arm'"),
+        ("ci data.csv ratio x", "Name the columns after the statistic"),
+        ("ci data.csv mean y --q 0.9", "mean cannot use --q"),
+        ("ci data.csv mean,max y --weights w", "max cannot use --weights"),
+        ("ci data.csv mean y --blocks --cluster site", "different schemes"),
+        ("ci data.csv mean y --scheme cluster", "needs --cluster"),
+        ("ci data.csv mean y --scheme wild", "restrap regress"),
+        ("ci data.csv mean y -B 1", "--resamples must be at least 2"),
+        ("regress data.csv y~z", "no column 'z'"),
+        ("regress data.csv y~x+", "formula"),
+        ("coverage gamma mean -n 9", "gamma needs a"),
+        ("coverage expo mean -n 9", "Did you mean 'expon'"),
+        ("coverage norm(print(1)) mean -n 9", "Parameters are numbers"),
+        ("coverage norm p90 -n 9", "Give --truth"),
+    ],
+)
+def test_errors_are_short_and_name_the_mend(run, words, message):
+    error = run(words, status=1).err.partition("restrap: ")[2]
+    assert message in error
+    assert error.count("\n") <= 2
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_saved_replicates(run, suffix):
+    run(f"ci data.csv mean y --save-replicates saved.{suffix}")
+    saved = getattr(pl, f"read_{suffix}")(f"saved.{suffix}")
+    assert saved["mean(y)"].to_list() == list(rs.bootstrap(DATA["y"], "mean", **FAST).replicates)
+
+
+@pytest.mark.parametrize("words", ["ci data.csv mean y", "coverage norm mean -n 9 --trials 20"])
+def test_plot(run, words):
+    run(words, "--plot figure.svg")
+    assert "</svg>" in Path("figure.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    "name", ["data.csv", "soft.csv", "hard.csv", "folder.csv", "absent/out.csv", "out.xlsx"]
+)
+def test_a_bad_output_is_refused_before_the_file_is_read(run, name):
+    os.symlink("data.csv", "soft.csv")
+    os.link("data.csv", "hard.csv")
+    os.mkdir("folder.csv")
+    out, err = run("ci data.csv mean y --save-replicates", name, status=1)
+    assert (out, err.startswith("restrap: Cannot write")) == ("", True)
+    assert Path("data.csv").read_text() == DATA.write_csv()
+
+
+def test_nothing_is_written_into_an_input_folder(run):
+    DATA.write_parquet("parts", partition_by="arm")
+    assert "folder" in run("ci parts mean y --save-replicates parts/new.parquet", status=1).err
+
+
+@pytest.mark.parametrize(("error", "status"), [(OSError("Disk full"), 1), (KeyboardInterrupt, 130)])
+def test_a_failed_run_leaves_files_as_they_were(run, monkeypatch, error, status):
+    def fail(path, result):
+        path.write_text("half")
+        raise error
+
+    monkeypatch.setattr(saving, "_replicates", fail)
+    Path("old.csv").write_text("old")
+    run("ci data.csv mean y --save-replicates old.csv", status=status)
+    assert (sorted(os.listdir()), Path("old.csv").read_text()) == (["data.csv", "old.csv"], "old")
+
+
+def test_parquet(results):
+    DATA.write_parquet("data.parquet")
+    for words in [
+        "ci {} mean,median y --by site",
+        "compare {} mean y --group arm",
+        "regress {} y~x",
+    ]:
+        streamed, read = (results(words.format(f"data.{end}")) for end in ("parquet", "csv"))
+        assert figures(streamed)[:, 0] == pytest.approx(figures(read)[:, 0])
+
+
+def test_help_lists_every_statistic(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["ci", "--help"])
+    assert set(STATISTICS) <= set(capsys.readouterr().out.split())
+
+
+def test_help_imports_nothing_heavy():
+    argv = [sys.executable, "-X", "importtime", *COMMAND[1:], "--help"]
+    done = subprocess.run(argv, capture_output=True, text=True, check=True)
+    assert "examples:" in done.stdout
+    assert not {"numpy", "polars"} & set(done.stderr.split())
+
+
+def test_standard_input_and_a_closed_pipe():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with HOURS.open() as file, open(writer) as closed:
+        argv = [*COMMAND, "ci", "-", "mean"]
+        done = subprocess.run(argv, stdin=file, stdout=closed, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (141, 1)
