@@ -67,7 +67,7 @@ def test_clusters_are_drawn_whole(label):
 def test_clusters_of_copies_give_the_interval_of_their_rows(method):
     x = np.exp(normal(15))
     found = run(x.repeat(4), "mean", scheme=rs.Cluster(np.arange(60) // 4)).interval(method=method)
-    assert_allclose(list(found), list(run(x, "mean").interval(method=method)))
+    assert_allclose(list(found), list(run(x, "mean").interval(method=found.method)))
 
 
 def test_bayesian_weights_are_dirichlet():
