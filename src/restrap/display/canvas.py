@@ -16,12 +16,12 @@ MAIN, ACCENT, REFUSED, INK, FAINT = "C0", "C1", "C3", "0.15", "0.5"
 LITERAL: Mapping[str, Any] = {"parse_math": False, "usetex": False}
 
 
-def axes(ax: "Axes | None", height: float = 4.2) -> Axes:
+def axes(ax: "Axes | None", width: float = 7, height: float = 4.2) -> Axes:
     """Give the user's axes, or those of a new figure."""
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.subplots(figsize=(7, height), layout="constrained")[1]
+        ax = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
         ax.spines[["top", "right"]].set_visible(False)
     elif not hasattr(ax, "fill_between"):
         raise TypeError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}.")
@@ -51,7 +51,8 @@ def legend(ax: Axes, entries: Mapping[str, Any], **options: Any) -> None:
 
 def footnote(ax: Axes, notes: Iterable[str]) -> None:
     """Write notes under a picture, in lines that fit its width."""
-    width = max(30, int(11 * ax.bbox.width / ax.figure.dpi))
+    # The layout is not settled yet, and long labels may take all that a wide figure adds.
+    width = max(30, int(13 * min(ax.bbox.width / ax.figure.dpi, 5.5)))
     lines = [line for note in notes for line in textwrap.wrap(printable(note), width)]
     if lines:
         ax.annotate(
@@ -66,8 +67,9 @@ def percent(level: float) -> str:
 
 
 def figure(record: Record, key: str) -> str:
-    """Write one of a record's numbers, to the digits that its standard error warrants."""
-    return rounded(record[key], 10 * record["standard_error"]).replace("inf", "∞")
+    """Write one of a record's numbers, to the digits that its uncertainty warrants."""
+    error = min(record["standard_error"], record["high"] - record["low"])  # tails can inflate it
+    return rounded(record[key], 10 * error).replace("inf", "∞")
 
 
 def reasons(records: Iterable[Record], most: int = 2) -> list[str]:

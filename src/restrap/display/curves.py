@@ -109,9 +109,9 @@ def coverage(ax: "Axes | None", records: Sequence[Record], level: float) -> Axes
     ticks = sizes[:: -(-len(sizes) // 10)]
     ax.set_xticks(ticks, [f"{size:,}" for size in ticks])
     ax.set_xticks([], minor=True)
-    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    ax.yaxis.set_major_formatter(lambda share, _: canvas.percent(share))
     outside = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-    canvas.legend(ax, entries, **(outside if len(entries) > 6 else {"loc": "best"}))
+    canvas.legend(ax, entries, **(outside if len(entries) > 6 else {"loc": "lower right"}))
     of = f" for {canvas.short(names[0], 30)}" * (len(names) == 1)
     title = f"Coverage of {canvas.percent(level)} intervals{of}"
     canvas.titles(ax, title, "sample size n", "coverage ± 2 standard errors")

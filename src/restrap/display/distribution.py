@@ -13,6 +13,7 @@ from restrap.display.tables import Record
 _BINS = 50
 _ATOM = 0.05  # a value with this share of the replicates is drawn on its own
 _MOST_POINTS = 2000
+_TALL = 0.83  # the share of the height that is not kept for the legend
 
 
 def replicates(ax: "Axes | None", values: Array, record: Record, name: str) -> Axes:
@@ -20,18 +21,17 @@ def replicates(ax: "Axes | None", values: Array, record: Record, name: str) -> A
     ax, finite = canvas.axes(ax), values[np.isfinite(values)]
     shown = _without_strays(finite)
     _shares(ax, shown, len(values))
-    entries = {}
+    entries: dict[str, object] = {}
     if np.isfinite(record["estimate"]):
-        line = ax.axvline(record["estimate"], color=INK, lw=1.2, ls="--", gid="estimate")
+        line = ax.axvline(record["estimate"], 0, _TALL, color=INK, lw=1.2, ls="--", gid="estimate")
         entries[f"estimate {canvas.figure(record, 'estimate')}"] = line
-    top = ax.get_ylim()[1]
-    ax.set_ylim(0, 1.3 * top)  # room for the legend
+    ax.set_ylim(0, ax.get_ylim()[1] / _TALL)
     if not record["reason"]:
         low, high = (canvas.figure(record, end) for end in ("low", "high"))
         kind = f"{canvas.percent(record['level'])} {record['method']}"
         entries[f"{kind} [{low}, {high}]"] = _interval(ax, record["low"], record["high"])
     canvas.legend(ax, entries, loc="upper right")
-    ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    ax.yaxis.set_major_formatter(lambda share, _: canvas.percent(share) * bool(share <= 1))
     title = f"{len(values):,} replicates" + ", no interval" * bool(record["reason"])
     canvas.titles(ax, title, name, "share of resamples")
     strays = len(finite) - len(shown)
@@ -57,15 +57,15 @@ def _shares(ax: Axes, values: Array, total: int) -> None:
     values = np.sort(values)
     firsts = np.flatnonzero(np.diff(values, prepend=-np.inf) > grain)
     points, shares = values[firsts], np.diff(firsts, append=len(values)) / total
-    few = len(points) <= min(_BINS, total / 4)
-    atoms = few | ((shares >= _ATOM) & (shares * total > 5))
+    atoms = (shares >= _ATOM) & (shares * total > 5)
+    atoms |= len(points) <= min(4 * _BINS if atoms.any() else _BINS, total / 4)
     if not atoms.all():
         rest = points[~atoms]
         heights, edges = np.histogram(rest, _edges(rest, total), weights=shares[~atoms])
         ax.stairs(heights, edges, fill=True, color=MAIN, alpha=0.75, lw=0, gid="histogram")
     if atoms.any():
-        ax.vlines(points[atoms], 0, shares[atoms], color=MAIN, lw=2)
-        ax.plot(points[atoms], shares[atoms], "o", color=MAIN, ms=4, gid="atoms")
+        ax.vlines(points[atoms], 0, shares[atoms], color=MAIN, lw=2, zorder=3)
+        ax.plot(points[atoms], shares[atoms], "o", color=MAIN, ms=4, zorder=3, gid="atoms")
 
 
 def _edges(points: Array, total: int) -> Array:
@@ -90,8 +90,8 @@ def _interval(ax: Axes, low: float, high: float) -> object:
         if np.isinf(end):
             ax.plot(at, 0.5, arrow, color=ACCENT, transform=along, clip_on=False, gid="unbounded")
         else:
-            ax.axvline(at, color=ACCENT, lw=1.2, gid="limit")
-    return ax.axvspan(*ends, color=ACCENT, alpha=0.15, lw=0, zorder=0, gid="interval")
+            ax.axvline(at, 0, _TALL, color=ACCENT, lw=1.2, gid="limit")
+    return ax.axvspan(ends[0], ends[1], 0, _TALL, color=ACCENT, alpha=0.15, lw=0, zorder=0, gid="interval")
 
 
 def _hidden(values: Array, strays: int = 0) -> list[str]:

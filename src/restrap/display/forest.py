@@ -18,12 +18,13 @@ _ERRORS = {
 }
 
 
-def _lines(ax: "Axes | None", names: Sequence[str]) -> Axes:
-    """Give axes with a line for each name, the first on top."""
+def _lines(ax: "Axes | None", names: Sequence[str], width: float = 6.5) -> Axes:
+    """Give axes with a line for each name, the first on top; width is that beside the names."""
     count = len(names)
-    ax = canvas.axes(ax, 1.7 + 0.1 * min(count, 10) + 0.17 * min(count, _MOST_LABELS))
     step = -(-count // _MOST_LABELS)
     labels = [canvas.short(name) for name in names[::step]]
+    height = 1.7 + 0.1 * min(count, 10) + 0.17 * min(count, _MOST_LABELS)
+    ax = canvas.axes(ax, width + 0.07 * max(map(len, labels)), height)
     size = "small" if count > 15 else "medium"
     ax.set_yticks(range(0, count, step), labels, fontsize=size, **LITERAL)
     ax.tick_params(axis="y", length=0)
@@ -76,7 +77,8 @@ def prediction_errors(ax: "Axes | None", records: Sequence[Record], about: Recor
     found = {name: [r for r in records if r["name"] == name] for name in _ERRORS}
     found = {name: own for name, own in found.items() if own}
     grouped, entries = None not in groups, {}
-    ax = _lines(ax, [*map(label, groups)] if grouped else [_ERRORS[name][0] for name in found])
+    names = [*map(label, groups)] if grouped else [_ERRORS[name][0] for name in found]
+    ax = _lines(ax, names, 7.5 if grouped else 6)
     for j, (name, own) in enumerate(found.items()):
         values, errors = ([record[key] for record in own] for key in ("estimate", "mc_error"))
         text, marker = _ERRORS[name]
@@ -88,8 +90,9 @@ def prediction_errors(ax: "Axes | None", records: Sequence[Record], about: Recor
             end = (values[0] + 2 * np.nan_to_num(errors[0]), j)
             ax.annotate(f"{values[0]:.3g}", end, (4, 0), textcoords="offset points", va="center")
     if grouped:
-        _refused(ax, [groups[r["group"]] for r in records if r["reason"]], "no estimate")
-        canvas.legend(ax, entries, loc="upper left", bbox_to_anchor=(1.15, 1), borderaxespad=0)
+        refused = [groups[record["group"]] for record in records if record["reason"]]
+        _refused(ax, refused, "no estimate")
+        canvas.legend(ax, entries, loc="upper left", bbox_to_anchor=(1.2 if refused else 1, 1))
     else:
         ax.margins(x=0.15)
         ax.grid(False, axis="y")

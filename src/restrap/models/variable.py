@@ -1,15 +1,19 @@
 """The one numeric predictor, where there is one, that a fitted curve can be drawn against."""
 
+import contextlib
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from restrap.arrays import Array
+from restrap.data.members import TABLE_LIBRARIES, library_of
 from restrap.data.source import Source
-from restrap.data.table import Table
+from restrap.data.table import FREQUENCY, Table
 from restrap.models.base import Model
 from restrap.models.design import X, Y
 from restrap.models.estimator import Estimator
+from restrap.statistics.base import Evaluator, Statistic
 
 _RAW = "variable"
 _POINTS = 60
@@ -34,20 +38,32 @@ def _name_in_formula(model: Model) -> str | None:
     return str(*names) if len(names) == 1 else None
 
 
-def with_variable(model: Model, source: Source, table: Table, nan_policy: str) -> Table:
-    """Give a table that also holds x where a formula has only functions of it, such as log(x)."""
-    name = _name_in_formula(model)
-    if name is None or name in model.design.names:
-        return table
-    try:
-        source.add(_RAW, source.floats(name), name)
-    except ValueError:  # text or dates, which the formula turned into numbers
-        return table
-    return source.table(nan_policy)
+def with_variable(model: Model, data: Any) -> Statistic:
+    """Keep x too where a formula has only functions of it, unless the data may be streamed."""
+    eager = library_of(data) in TABLE_LIBRARIES and hasattr(data, "shape")
+    return _WithVariable(model) if eager or isinstance(data, Mapping) else model
+
+
+class _WithVariable(Statistic):
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def request(self, source: Source) -> Model:
+        model = self.model.request(source)
+        name = _name_in_formula(model)
+        if name is not None and name not in model.design.names:
+            with contextlib.suppress(ValueError):  # text or dates, which the formula made numbers
+                source.add(_RAW, source.floats(name), name)
+        return model
+
+    def bind(self, table: Table) -> Evaluator:
+        raise AssertionError("request gives the model itself.")
 
 
 def variable(model: Model, table: Table) -> Variable | None:
     """Find the variable in a model's data."""
+    if FREQUENCY in table:  # streamed: the rows are gone
+        return None
     if isinstance(model, Estimator):
         if len(model.titles) > 1 or model.classifies or not {0, 1} <= set(table.measured):
             return None

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.source import Source
 from restrap.display import curves
 from restrap.display.canvas import Axes, percent
 from restrap.engine.resampling import Resampling
@@ -73,9 +72,7 @@ def regression(
     call = Call(scheme, by, n_resamples, rng, workers, nan_policy, progress, precision)
     model = as_model(model) if weights is None else as_model(model).but(weights=weights)
     with np.errstate(all="ignore"):
-        source = data if isinstance(data, Source) else Source(data)
-        loaded = call.load(source, model)
-        loaded.table = with_variable(loaded.statistic, source, loaded.table, nan_policy)
+        loaded = call.load(data, with_variable(model, data))
         return call.result(Regression, problems(call, loaded), loaded)
 
 
@@ -286,8 +283,8 @@ class Regression(Result):
         if along is None:
             if kind == "fit":
                 raise ValueError(
-                    'kind="fit" needs a model of one numeric predictor. To vary one of several, '
-                    "use band(new_x).plot()."
+                    'kind="fit" needs a model of one numeric predictor, and data in memory. '
+                    "Otherwise use band(new_x).plot()."
                 )
             return super().plot(kind, ax=ax, level=level, method=method)
         predicted = self.predict(along.new_x)

@@ -1,0 +1,294 @@
+"""``scipy.stats.bootstrap`` on restrap's engine: change the import, and keep the call."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.source import Source
+from restrap.engine.replicates import Job, run
+from restrap.engine.resampling import Resampling
+from restrap.engine.runner import Runner
+from restrap.errors import one_of
+from restrap.inference import intervals
+from restrap.inference.evidence import Evidence
+from restrap.inference.jackknife import Influence
+from restrap.inference.quantiles import Sorted
+from restrap.schemes.rows import IID, Stratified
+from restrap.schemes.stream import Stream
+from restrap.statistics.lookup import alias
+from restrap.statistics.samples import Samples, looped
+from restrap.verbs.arguments import as_seed
+
+__all__ = ["BootstrapResult", "ConfidenceInterval", "bootstrap"]
+
+_METHODS = {"percentile": intervals.percentile, "basic": intervals.basic, "bca": intervals.bca}
+_RUNNER = Runner(None, False)
+_WORTH_A_BUILTIN = 100_000  # values of one column that NumPy handles in the time to set one up
+
+
+class ConfidenceInterval(NamedTuple):
+    """The limits, each shaped like the statistic's value.
+
+    Examples
+    --------
+    >>> low, high = rs.scipy.bootstrap(([1, 2, 6],), sum, rng=1).confidence_interval
+    >>> bool(low < 9 < high)
+    True
+    """
+
+    low: Any
+    high: Any
+
+
+@dataclass
+class BootstrapResult:
+    """What `bootstrap` returns, with SciPy's attributes.
+
+    Attributes
+    ----------
+    confidence_interval : ConfidenceInterval
+    bootstrap_distribution : array
+        The replicates, along the last axis.
+    standard_error : float or array
+        Their standard deviation, with divisor B − 1.
+
+    Examples
+    --------
+    >>> rs.scipy.bootstrap(([1, 2, 6],), sum, rng=1).bootstrap_distribution.shape
+    (9999,)
+    """
+
+    confidence_interval: ConfidenceInterval
+    bootstrap_distribution: Array
+    standard_error: Any
+
+
+def bootstrap(
+    data: Any,
+    statistic: Callable[..., Any],
+    *,
+    n_resamples: int = 9999,
+    batch: int | None = None,
+    vectorized: bool | None = None,
+    paired: bool = False,
+    axis: int = 0,
+    confidence_level: float = 0.95,
+    alternative: str = "two-sided",
+    method: str = "BCa",
+    bootstrap_result: Any = None,
+    rng: Any = None,
+    random_state: Any = None,
+) -> BootstrapResult:
+    """Give a confidence interval as ``scipy.stats.bootstrap`` does, from other random draws.
+
+    It is the textbook computation, without the checks of `restrap.bootstrap`.
+
+    Parameters
+    ----------
+    data : sequence of arrays
+        The samples. Their axes other than ``axis`` are broadcast together.
+    statistic : callable
+        It gets one argument for each sample.
+    n_resamples : int
+        It may be 0 if there is a ``bootstrap_result``.
+    batch : int, optional
+        The most resamples in one call of the statistic. Memory is bounded without it.
+    vectorized : bool, optional
+        Whether the statistic reduces along a keyword ``axis``; by default, whether it has one.
+    paired : bool
+        Draw the same rows of every sample.
+    axis : int
+        The axis of the observations. All slices along the others share their resamples.
+    confidence_level : float
+    alternative : {"two-sided", "less", "greater"}
+    method : {"BCa", "percentile", "basic"}
+    bootstrap_result : optional
+        An earlier result, ours or SciPy's, whose replicates are kept.
+    rng, random_state : int, Generator or RandomState, optional
+        Give at most one. With neither, the seed comes from NumPy's global generator.
+
+    Returns
+    -------
+    BootstrapResult
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from restrap.scipy import bootstrap
+    >>> hours = [3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487]
+    >>> low, high = bootstrap((hours,), np.mean, rng=1).confidence_interval
+    >>> bool(50 < low < 62 and 210 < high < 245)
+    True
+    """
+    alternative, method, level = alternative.lower(), method.lower(), float(confidence_level)
+    one_of("vectorized", vectorized, (True, False, None))
+    one_of("paired", paired, (True, False))
+    one_of("alternative", alternative, ("two-sided", "less", "greater"))
+    one_of("method", method, _METHODS)
+    samples, count = (
+        _samples(data, _whole("axis", axis), paired),
+        _whole("n_resamples", n_resamples, 0),
+    )
+    most = 2**63 if batch is None else _whole("batch", batch, 1)
+    earlier, stream = _earlier(bootstrap_result, count), Stream.of(_seed(rng, random_state))
+    if vectorized is None:
+        vectorized = "axis" in inspect.signature(statistic).parameters
+    given = Samples(statistic if vectorized else looped(statistic), samples, paired, most)
+    with np.errstate(all="ignore"):
+        problem = _builtin(statistic, given, count, method, stream) or _general(given, stream)
+        distribution = _distribution(problem, given.estimate, earlier, count)
+        tail = (1 - level) / (2 if alternative == "two-sided" else 1)
+        ends = _Evidence(problem, given.estimate, distribution).limits(method, tail)
+        ends, error = ends.astype(given.estimate.dtype), distribution.std(axis=-1, ddof=1)
+    if np.isnan(ends).any():
+        _warn_of_nan()
+    if alternative != "two-sided":
+        ends[int(alternative == "greater")] = np.inf if alternative == "greater" else -np.inf
+    return BootstrapResult(ConfidenceInterval(*ends), distribution, error)
+
+
+def _whole(name: str, given: Any, least: float = -np.inf) -> int:
+    """Check an integer. SciPy allows a float such as 1e4."""
+    if int(given) != given or given < least:
+        bound = f" of at least {least}" * (least > -np.inf)
+        raise ValueError(f"{name} must be a whole number{bound}, not {given!r}.")
+    return int(given)
+
+
+def _samples(data: Any, axis: int, paired: bool) -> list[Array]:
+    """Broadcast the samples, and put their observations on the last axis."""
+    arrays = [np.asarray(sample) for sample in data]
+    depth = max((own.ndim for own in arrays), default=0)
+    if not depth:
+        raise ValueError("data must be a sequence of one or more samples, such as (x,).")
+    arrays = [np.moveaxis(own[(None,) * (depth - own.ndim)], axis, -1) for own in arrays]
+    sizes = [own.shape[-1] for own in arrays]
+    if min(sizes) < 2:
+        raise ValueError(f"Every sample needs at least 2 observations along axis, not {sizes}.")
+    if paired and len(set(sizes)) > 1:
+        raise ValueError(f"Paired samples must be equally long along axis, not {sizes}.")
+    outer = np.broadcast_shapes(*(own.shape[:-1] for own in arrays))
+    return [
+        own if own.shape[:-1] == outer else np.broadcast_to(own, (*outer, own.shape[-1]))
+        for own in arrays
+    ]
+
+
+def _earlier(result: Any, count: int) -> list[Array]:
+    if result is not None and not hasattr(result, "bootstrap_distribution"):
+        raise ValueError(
+            "bootstrap_result must be an earlier result: it lacks bootstrap_distribution."
+        )
+    kept = np.asarray([] if result is None else result.bootstrap_distribution)
+    if not kept.size and not count:
+        raise ValueError("n_resamples can be 0 only with a bootstrap_result that has replicates.")
+    return [kept] * bool(kept.size)
+
+
+def _seed(rng: Any, random_state: Any) -> int:
+    if rng is not None and random_state is not None:
+        raise TypeError("Give rng or its older name random_state, not both.")
+    given = random_state if rng is None else rng
+    source: Any = np.random if given is None else given  # np.random.seed(...) must keep working
+    return (
+        int(source.randint(2**48, dtype=np.int64)) if hasattr(source, "randint") else as_seed(given)
+    )
+
+
+def _general(given: Samples, stream: Stream) -> Resampling:
+    problem = Resampling(given, Stratified(None), given.table, stream)
+    problem.batch_size = given.batch_size
+    return problem
+
+
+def _builtin(
+    function: Any, given: Samples, count: int, method: str, stream: Stream
+) -> Resampling | None:
+    """Give the problem of an equal built-in statistic, if there is one and it is worth it."""
+    (sample, *others), estimate = given.samples, given.estimate
+    rows = sample.shape[-1]
+    if others or rows * (count + rows * (method == "bca")) < _WORTH_A_BUILTIN:
+        return None
+    numeric = sample.dtype.kind in "biuf"
+    if not (numeric and estimate.shape == sample.shape[:-1] and np.isfinite(sample).all()):
+        return None
+    try:
+        if (statistic := alias(function)) is None:
+            return None
+        source = Source(sample.reshape(-1, rows).T)
+        return Resampling(statistic.request(source), IID(), source.table(), stream)
+    except (TypeError, ValueError):  # a built-in refuses what the function merely turns into NaN
+        return None
+
+
+def _distribution(problem: Resampling, estimate: Array, earlier: list[Array], count: int) -> Array:
+    """Draw the resamples that follow the earlier ones, so that a reused seed repeats none."""
+    start, drawn = sum(own.shape[-1] for own in earlier), []
+    if count:
+        job = Job(problem, lambda *span: [problem.replicates(*span)], start, start + count)
+        ((values,),) = run([job], _RUNNER)
+        drawn = [values.astype(estimate.dtype, copy=False).reshape(*estimate.shape, count)]
+    if earlier and earlier[0].shape[:-1] != estimate.shape:
+        raise ValueError(f"bootstrap_result is not of a statistic of shape {estimate.shape}.")
+    return np.concatenate(earlier + drawn, axis=-1) if earlier else drawn[0]
+
+
+class _Linear(Sorted):
+    """SciPy's quantiles: rank (B − 1)p + 1, interpolated linearly."""
+
+    def share_below(self, limits: Array, side: str = "left") -> Array:
+        under = np.less if side == "left" else np.less_equal  # rows may be too many for a loop
+        return np.count_nonzero(under(self.values, limits[:, None]), axis=1) / self.size
+
+    def quantiles(self, levels: Array, noise: Array | None = None) -> tuple[Array, Array]:
+        known = (levels >= 0) & (levels <= 1) & (self.valid == self.size)[:, None]
+        share, rank = np.modf(np.where(known, levels, 0) * (self.size - 1))
+        rank = rank.astype(np.intp)
+        low, high = self.values.take(self._firsts + np.minimum([rank, rank + 1], self.size - 1))
+        return np.where(known, (1 - share) * low + share * high, np.nan), np.zeros_like(share)
+
+
+class _Evidence(Evidence):
+    """Evidence read by SciPy's conventions."""
+
+    def __init__(self, problem: Resampling, estimate: Array, distribution: Array) -> None:
+        replicates = distribution.reshape(estimate.size, -1).astype(np.float64, copy=False)
+        super().__init__(problem, _RUNNER, replicates)
+        self.estimate, self._shape = estimate.astype(np.float64).ravel(), estimate.shape
+
+    @cached_property
+    def sorted(self) -> Sorted:
+        return _Linear(self.replicates)
+
+    @cached_property
+    def influence(self) -> Influence:
+        assert isinstance(self.problem, Resampling)
+        self.problem.evaluator.exact_jackknife = Samples.exact_jackknife  # never in groups
+        left_out = self.problem.leave_out(self.runner, every_unit=True)
+        return Influence(left_out, self.problem.estimate)
+
+    def limits(self, method: str, tail: float) -> Array:
+        """Give the limits (2, ...), which are NaN where SciPy's BCa divides by zero."""
+        ends = _METHODS[method](self).limits(np.full(len(self.estimate), tail))[0]
+        if method == "bca":
+            (below, ties), influence = self.position, self.influence
+            outside = (ties == 0) & ((below == 0) | (below == 1))
+            finite = np.isfinite(influence.left_out.values).all(axis=1)
+            ends[outside | ~finite | (influence.total == 0)] = np.nan
+        return ends.T.reshape(2, *self._shape)
+
+
+def _warn_of_nan() -> None:
+    from scipy.stats import DegenerateDataWarning
+
+    message = (
+        "A limit is NaN: the data or the replicates hold NaN, or vary too little for BCa. "
+        "restrap.bootstrap names the cause, or gives a valid interval."
+    )
+    warnings.warn(DegenerateDataWarning(message), stacklevel=3)
