@@ -91,7 +91,9 @@ def _interval(ax: Axes, low: float, high: float) -> object:
             ax.plot(at, 0.5, arrow, color=ACCENT, transform=along, clip_on=False, gid="unbounded")
         else:
             ax.axvline(at, 0, _TALL, color=ACCENT, lw=1.2, gid="limit")
-    return ax.axvspan(ends[0], ends[1], 0, _TALL, color=ACCENT, alpha=0.15, lw=0, zorder=0, gid="interval")
+    return ax.axvspan(
+        ends[0], ends[1], 0, _TALL, color=ACCENT, alpha=0.15, lw=0, zorder=0, gid="interval"
+    )
 
 
 def _hidden(values: Array, strays: int = 0) -> list[str]:

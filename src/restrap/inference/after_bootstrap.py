@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
+from restrap.data.table import FREQUENCY
 from restrap.engine.resampling import Resampling
 from restrap.engine.runner import spans
 from restrap.inference.evidence import Evidence
@@ -65,9 +66,11 @@ def after_bootstrap(evidence: Evidence, k: int) -> AfterBootstrap:
 
 def _with_rows(evidence: Evidence) -> Resampling:
     problem = evidence.problem
-    if isinstance(problem, Resampling) and isinstance(problem.sampler, Urn):
-        return problem._plain
-    where = f"under {evidence.described}" if isinstance(problem, Resampling) else "here"
+    where = "here"
+    if isinstance(problem, Resampling) and FREQUENCY not in problem.data:  # else it was streamed
+        if isinstance(problem.sampler, Urn):
+            return problem._plain
+        where = f"under {evidence.described}"
     raise ValueError(
         problem.reason
         or f"The jackknife after the bootstrap has no meaning {where}. It needs one sample in "
