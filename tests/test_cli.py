@@ -150,7 +150,7 @@ def test_numbered_groups_are_in_order_of_value(results):
     ("words", "model", "scheme"),
     [
         ("y~x+arm", "y~x+arm", None),
-        ("Y~center(x) --scheme residual --no-rescale", "y~center(x)", rs.Residual(rescale=False)),
+        ("Y~center(X) --scheme residual --no-rescale", "y~center(x)", rs.Residual(rescale=False)),
         ("y~x --scheme wild --cluster site", "y~x", rs.Wild("site")),
         ("y~x --weights w", rs.LeastSquares("y~x", weights="w"), None),
         (

@@ -13,7 +13,9 @@ from restrap.cli.parser import parse
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and give its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # Labels must reach a file or a pipe intact, whatever the locale.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     args = parse(sys.argv[1:] if argv is None else argv)
     try:
         # NumPy and Polars take longer to import than --help may take to answer.

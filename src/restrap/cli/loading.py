@@ -1,6 +1,7 @@
 """Read the columns that an analysis needs, and build its statistic on them."""
 
 import functools
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields
@@ -74,12 +75,13 @@ def _for_model(options: Options) -> tuple[Reading, Any]:
     if options["command"] in ("ci", "compare") or options.get("columns"):
         raise ValueError("A formula goes with restrap regress, and names its own columns.")
     model = choices.model(options)
-    variables = [*given(options, "weights").values()]
+    # Formulaic does not list the columns inside center(x) and its kin.
+    variables = re.findall(r"\w\(\s*`?((?<=`)[^`]+|[^\W\d]\w*)`?\s*[,)]", formula)
+    variables += given(options, "weights").values()
     with suppress(formulaic.errors.FormulaicError, SyntaxError):  # the library explains these
         variables += sorted(map(str, formulaic.Formula(formula).required_variables))
     # Read as a label, a predictor that also names the clusters would turn into categories.
     labels = [name for name in _labels(options) if name not in variables]
-    # All columns are read, since Formulaic does not list those inside center(x) and its kin.
     reading = _read(options, None, labels, variables)
-    reading.require(name for name in reading.problems if f"({name}" in formula)
+    reading.require(re.findall(r"\w+", formula))
     return reading, model

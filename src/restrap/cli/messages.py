@@ -23,7 +23,7 @@ SPELLINGS = {
     r"(?<!')\bn_(resamples|trials)\b": r"--\1",
     r"(?<!')\b(by|positive|precision|truth|workers)=(?=[ .,])": r"--\1",
     r"\bpositive=": "--positive ",
-    r"\brng(?= must)": "--seed",
+    r"\brng must be .* or None": "--seed must be zero or more",
 }
 
 
