@@ -121,6 +121,7 @@ def test_classes_may_be_numbers_or_text(results, no, yes, option):
         ("--sieve 2", rs.Sieve(2)),
         ("--subsample 9 --convergence-rate 0.5", rs.Subsample(9, convergence_rate=0.5)),
         ("--parametric expon:floc=0", rs.Parametric(scipy.stats.expon, floc=0)),
+        ("--scheme little-bags --bags 5", rs.LittleBags(bags=5)),
         ("--scheme bayesian", rs.Bayesian()),
     ],
 )

@@ -27,6 +27,7 @@ SCHEMES: dict[str, tuple[Any, dict[str, str]]] = {
         {"subsample": "size", "convergence_rate": "convergence_rate", "replace": "replace"},
     ),
     "parametric": (rs.Parametric, {"parametric": "family"}),
+    "little_bags": (rs.LittleBags, {"little_bags": "size", "bags": "bags"}),
     "bayesian": (rs.Bayesian, {}),
     "poisson": (rs.Poisson, {}),
     "exhaustive": (rs.Exhaustive, {}),

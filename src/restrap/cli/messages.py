@@ -7,6 +7,7 @@ SPELLINGS = {
     r'Pass nan_policy="omit"': "Use --nan-policy omit",
     r"Pass a tuple such as .*": "Name the columns after the statistic.",
     r", or name the columns to use, as in .*": ".",
+    r"; a function must then accept weights=": "",
     r"Pass a function \(rng, n\)": "Use the Python library with a function",
     r"(, or call result\.| Call )extended\(\.\.\.\)( for more\.)?": "",
     r"(scheme=)?rs\.Stratified\(\.\.\.\)": "--strata",
@@ -14,7 +15,7 @@ SPELLINGS = {
         lambda found: f"--{found[2].lower()}"
     ),
     r"(scheme=)?rs\.(\w+)\(\)": (
-        lambda found: "--scheme " + re.sub("(?<=[a-z])(?=R)", "-", found[2]).lower()
+        lambda found: "--scheme " + re.sub("(?<=[a-z])(?=[A-Z])", "-", found[2]).lower()
     ),
     r"rs\.regression": "restrap regress",
     r"method='(\w+)'": r"--method \1",

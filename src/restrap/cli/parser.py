@@ -161,6 +161,8 @@ def _scheme(add: Add, command: str) -> None:
     chosen("--subsample", metavar="SIZE", type=count, help="draw fewer rows, as a maximum needs")
     add("--convergence-rate", metavar="R", type=float, help="for subsamples: errors go as 1/n^R")
     add("--replace", action="store_true", help="subsample with replacement")
+    chosen("--little-bags", metavar="SIZE", type=count, help="for data too large for memory")
+    add("--bags", metavar="N", type=count, help="the number of little bags (default 20)")
     add("--parametric", metavar="FAMILY", help="simulate from a SciPy family: gamma:floc=0")
     if command in ("regress", "coverage"):
         add("--multipliers", choices=["rademacher", "mammen", "webb"], help="for --scheme wild")
