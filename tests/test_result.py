@@ -249,10 +249,14 @@ def test_a_statistic_that_grows_with_n_is_refused_under_subsample():
         result.interval()
 
 
-def test_one_giant_cluster_is_refused():
-    scheme = rs.Cluster(np.minimum(np.arange(200), 14))
-    with pytest.raises(rs.BootstrapFailure, match="cluster"):
-        run(centred(200), "mean", scheme=scheme).interval()
+def test_one_giant_cluster_does_not_break_coverage():
+    labels = np.minimum(np.arange(200), 14)
+
+    def make(rng, n):
+        return rng.normal(size=15)[labels] + rng.normal(size=n)
+
+    options = {"scheme": rs.Cluster(labels), "n_resamples": 299, "rng": 1}
+    assert rs.coverage(make, "mean", n=200, truth=0, n_trials=300, **options).coverage[0] > 0.88
 
 
 def test_a_neighbour_does_not_change_the_method():

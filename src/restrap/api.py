@@ -9,6 +9,7 @@ from restrap.models.curve import Curve
 from restrap.models.glm import GLM
 from restrap.models.least_squares import LeastSquares
 from restrap.result import Result
+from restrap.schemes.bags import LittleBags
 from restrap.schemes.blocks import Blocks
 from restrap.schemes.exhaustive import Exhaustive
 from restrap.schemes.parametric import Parametric
@@ -39,6 +40,7 @@ __all__ = [
     "Interval",
     "Jackknife",
     "LeastSquares",
+    "LittleBags",
     "Pairs",
     "Parametric",
     "ParametricResidual",

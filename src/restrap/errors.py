@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import math
 import numbers
 import os
 import warnings
@@ -61,6 +62,15 @@ def one_of(what: str, given: object, known: Iterable[object]) -> None:
     """Check an argument that has a few possible values."""
     if given not in list(known):
         raise unknown(what, given, known)
+
+
+def number_in(what: str, given: object, low: float, high: float, example: str) -> None:
+    """Check an argument that lies strictly between two bounds."""
+    if isinstance(given, bool) or not isinstance(given, numbers.Real):
+        raise TypeError(f"{what} must be a number, such as {example}, not {given!r}.")
+    if not low < float(given) < high:
+        span = "positive" if high == math.inf else f"from {abs(low):.0f} to under {high:g}"
+        raise ValueError(f"{what} must be {span}, such as {example}, not {given}.")
 
 
 def whole_number(what: str, given: object, least: int) -> int:

@@ -212,9 +212,9 @@ class Result(Frozen):
         figures = [component.k for component in self._components]
         if len(parts) > 1 or len({k % evidence.problem.stack for k in figures}) > 1:
             raise ValueError("The jackknife is of one group at a time: use select(group=...).")
-        return Jackknife(
-            *(self._shaped(own[figures]) for own in jackknife(evidence.problem, evidence.runner))
-        )
+        found, groups = jackknife(evidence.problem, evidence.runner)
+        values, influence, bias, error, acceleration = (self._shaped(own[figures]) for own in found)
+        return Jackknife(values, influence, bias, error, acceleration, groups)
 
     @property
     def n_resamples(self) -> int:
@@ -253,7 +253,7 @@ class Result(Frozen):
 
     @property
     def details(self) -> dict[str, Any]:
-        """What the scheme chose from the data, such as a block length; by group if there are some."""
+        """What the scheme chose from the data, such as a block length; by group, if any."""
         found = {c.group: dict(self._parts[c.part].terms.details) for c in self._components}
         return found.get(None, found)
 

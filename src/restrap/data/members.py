@@ -119,7 +119,8 @@ class FrameMember(Member):
         return self._series(column).to_numpy()
 
     def read_labels(self, column: int) -> Any:
-        return self._series(column).to_pandas()
+        series = self._series(column).to_native()
+        return series if self.library == "pandas" else series.to_pandas()
 
     def is_numeric(self, column: int) -> bool:
         import narwhals as nw
@@ -139,6 +140,8 @@ class FrameMember(Member):
 
         taken = self.content[rows] if self.library == "polars" else self.content.take(rows)
         if self.library == "pandas":
+            if len(rows) == len(self) and rows[0] == 0 and rows[-1] == len(self) - 1:
+                taken = taken.copy()  # pandas shares memory when every row stays in place
             taken.index = sys.modules["pandas"].RangeIndex(len(rows))
         for column, values in replaced.items():
             name: Any = self.names[column]
@@ -166,7 +169,9 @@ def library_of(given: object) -> str:
 
 def member(given: Any) -> Member:
     """Wrap one object."""
-    if type(given) is np.ndarray:
+    if isinstance(given, np.ndarray) and given.dtype.names:
+        given = {name: given[name] for name in given.dtype.names}
+    if isinstance(given, np.ndarray):
         return ArrayMember(given)
     if isinstance(given, Mapping):
         import pandas as pd

@@ -1,18 +1,28 @@
 """The one place that validates data: statistics and schemes ask a Source for their columns."""
 
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from restrap.arrays import Array
 from restrap.data.members import Member, is_missing, member, unequal_lengths
-from restrap.data.table import Key, Place, Profile, Table
-from restrap.errors import listing, one_of, unknown
+from restrap.data.table import BY, GROUP, Key, Place, Profile, Table
+from restrap.errors import listing, unknown
 
 MOST_ROWS = 2**31 - 1
 _WATCHED = 64  # columns of a user's function that diagnostics and simulating schemes see
+
+
+class NothingLeft(ValueError):
+    """Every row has a missing value."""
+
+    def __init__(self, titles: Iterable[str]) -> None:
+        super().__init__(f"Every row has a missing value, in {', '.join(titles)}.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ValueError, self.args
 
 
 class Position(int):
@@ -40,13 +50,14 @@ class Source:
         if self.size > MOST_ROWS:
             raise ValueError(f"data in memory is limited to {MOST_ROWS:,} rows; pass Parquet.")
         self.names = [self.members[m].names[j] for m, j in self.places]
+        self.categories: dict[str, list[Any]] = {}  # the order that groups' own type gives them
         self.levels: dict[Key, list[Any]] = {}
         self._columns: dict[Key, Array] = {}
         self._titles: dict[Key, str] = {}
         self._homes: dict[Key, Place] = {}
         self._missing: dict[str, Array] = {}
         self._reserved: set[int] = set()
-        self._keeps_members = False
+        self._keeps_members = self._gaps_allowed = False
 
     @property
     def library(self) -> str:
@@ -64,7 +75,7 @@ class Source:
         """Find a column by name or position; give None for an array."""
         if isinstance(column, Position):
             return int(column)
-        if not isinstance(column, str | numbers.Integral):
+        if not isinstance(column, str | int | np.integer):
             return None
         if column in self.names:
             return self.names.index(column)
@@ -124,10 +135,8 @@ class Source:
             column = columns[name] = pd.Series(holder.read_labels(j)).reset_index(drop=True)
             if column.hasnans:
                 self._missing[title] = column.isna().to_numpy()
-        incomplete = np.logical_or.reduce([np.zeros(self.size, bool), *self._missing.values()])
-        if incomplete.all():
-            raise ValueError(f"Every row has a missing value, in {', '.join(self._missing)}.")
-        frame = pd.DataFrame(columns, pd.RangeIndex(self.size))[~incomplete].infer_objects()
+        rows = self._complete_rows()
+        frame = pd.DataFrame(columns, pd.RangeIndex(self.size)).take(rows).infer_objects()
         for name, column in frame.items():
             if isinstance(column.dtype, pd.CategoricalDtype):
                 frame[name] = column.cat.remove_unused_categories()
@@ -135,7 +144,7 @@ class Source:
                 column.dtype.kind in "iuf" and column.dtype != "int64"
             ):
                 frame[name] = column.astype(np.int64 if column.dtype.kind != "f" else np.float64)
-        return frame.reset_index(drop=True), np.flatnonzero(~incomplete)
+        return frame.reset_index(drop=True), rows
 
     def add(self, key: Key, values: Array, title: str) -> Key:
         """Add numbers (n,) or (n, p) that were worked out from the data; NaN is missing."""
@@ -151,7 +160,11 @@ class Source:
         import pandas as pd
 
         _, holder, j, title = self._locate(column, what)
-        codes, levels = pd.factorize(holder.read_labels(j), sort=True)
+        labels = holder.read_labels(j)
+        codes, levels = pd.factorize(labels, sort=True)
+        self.categories[what] = (
+            list(getattr(labels.dtype, "categories", ())) if what in (BY, GROUP) else []
+        )
         if codes.min() < 0:
             self._missing[title] = codes < 0
         if isinstance(levels, np.ndarray) and levels.dtype.kind in "mM":
@@ -190,9 +203,11 @@ class Source:
                     return position
         return None
 
-    def keep_members(self, needs: Callable[[int], bool] = lambda position: True) -> None:
+    def keep_members(
+        self, needs: Callable[[int], bool] = lambda position: True, *, gaps_allowed: bool = False
+    ) -> None:
         """Keep the user's own objects, for a function that may read any column it needs."""
-        self._keeps_members = True
+        self._keeps_members, self._gaps_allowed = True, gaps_allowed
         ignored = set(self._reserved)
         for m, each in enumerate(self.members):
             for j, mask in each.missing().items():
@@ -207,27 +222,39 @@ class Source:
 
     def table(self, nan_policy: str = "raise") -> Table:
         """Apply the policy on missing values to the columns asked for, and hand them over."""
-        one_of("nan_policy", nan_policy, ("raise", "omit"))
         profiles = {key: Profile.of(self._columns[key], t) for key, t in self._titles.items()}
-        missing = dict(self._missing)
         for key, profile in profiles.items():
             if np.isnan(profile.low):
-                mask = np.isnan(self._columns[key]).reshape(self.size, -1).any(axis=1)
-                if (mask & ~np.logical_or.reduce([mask & False, *self._missing.values()])).any():
-                    missing[profile.title] = mask
+                mask = np.asarray(np.isnan(self._columns[key]).reshape(self.size, -1).any(axis=1))
+                # What was worked out from a missing value need not be counted again.
+                if isinstance(key, int) or (mask & ~self._incomplete()).any():
+                    self._missing[profile.title] = mask
         members = tuple(self.members) if self._keeps_members else ()
         table = Table(self._columns, self.size, profiles, members, self._homes)
-        if not missing:
+        own_gaps = self._gaps_allowed and not any(
+            (self._columns[role] < 0).any() for role in self.levels
+        )
+        if not self._missing or (own_gaps and nan_policy == "raise"):
             return table.subset(np.arange(self.size)) if members else table
-        incomplete = np.logical_or.reduce(list(missing.values()))
         if nan_policy == "raise":
-            raise missing_values({title: int(mask.sum()) for title, mask in missing.items()})
-        if incomplete.all():
-            raise ValueError(f"Every row has a missing value, in {', '.join(missing)}.")
-        return table.subset(np.flatnonzero(~incomplete)).profiled()
+            raise missing_values(self.missing_counts())
+        return table.subset(self._complete_rows()).profiled()
+
+    def missing_counts(self) -> dict[str, int]:
+        """Count the missing values found so far, by column."""
+        return {title: int(mask.sum()) for title, mask in self._missing.items()}
+
+    def _incomplete(self) -> Array:
+        return np.logical_or.reduce([np.zeros(self.size, bool), *self._missing.values()])
+
+    def _complete_rows(self) -> Array:
+        rows = np.flatnonzero(~self._incomplete())
+        if not len(rows):
+            raise NothingLeft(self._missing)
+        return rows
 
 
-def missing_values(counts: dict[str, int]) -> ValueError:
+def missing_values(counts: Mapping[str, int]) -> ValueError:
     """Build the error that counts missing values."""
     found = [f"{count:,} in {title}" for title, count in counts.items()]
     return ValueError(
@@ -240,6 +267,11 @@ def _floats(values: Array, title: str) -> Array:
     """Copy a column as float64."""
     if values.dtype.kind in "biuf":
         return values.astype(np.float64)
+    if values.dtype.kind in "mM":
+        raise ValueError(
+            f"Numbers are needed, but {title} holds dates or durations. Convert it to a unit of "
+            "your choice, as with .dt.total_seconds()."
+        )
     absent = is_missing(values)
     odd: Sequence[Any] = values[~absent][:3].astype(str).tolist()
     if values.dtype == object:

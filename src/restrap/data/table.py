@@ -16,6 +16,7 @@ Place = tuple[int, int]  # a member, and a column within it
 # Keys of the columns that have a role.
 BY, GROUP, STRATUM, CLUSTER = "by", "group", "stratum", "cluster"
 FREQUENCY = "frequency"  # how many identical rows a row stands for
+FEATURES = "features"  # (n, k) means over those rows, which is all that is left of a stream
 
 
 class Profile(NamedTuple):
@@ -56,7 +57,11 @@ class Table:
     homes: Mapping[Key, Place] = field(default_factory=dict)  # where columns lie in members
     rows: Array | None = None  # (G, n); None is every row, once
     replaced: Mapping[Key, Array] = field(default_factory=dict)  # (G, n) values that override
-    centres: Mapping[Key, Array] = field(default_factory=dict)  # shared by a file's partitions
+    centres: Mapping[Key, Any] = field(default_factory=dict)  # shared by a stream's chunks
+    pilots: Mapping[Any, "Table"] = field(
+        default_factory=dict
+    )  # by group_key: rows behind FEATURES
+    preview: "Table | None" = None  # some of a stream's rows as they were, for diagnostics
     shuffled: bool = False  # the order of the rows has lost its meaning
     inflation: float = 1.0  # rows in the data for each row here
 
@@ -85,7 +90,17 @@ class Table:
     @property
     def count(self) -> int:
         """The number of rows that one data set stands for."""
-        return int(self[FREQUENCY].sum()) if FREQUENCY in self else self.size
+        return round(self[FREQUENCY][0].sum()) if FREQUENCY in self else self.size
+
+    @staticmethod
+    def key_of(columns: Mapping[Key, Array], row: int) -> tuple[int, ...]:
+        """Give the codes of a row's by-group and group."""
+        return tuple(int(columns[role][row]) for role in (BY, GROUP) if role in columns)
+
+    @property
+    def group_key(self) -> tuple[int, ...]:
+        """The codes of the group that this table holds."""
+        return self.key_of(self.columns, 0 if self.rows is None else self.rows[0, 0])
 
     def finite(self, key: Key) -> Array:
         """Give a column that must hold no infinity."""

@@ -13,11 +13,17 @@ from restrap.engine.runner import Runner
 from restrap.statistics.combined import OPERATORS, combined_traits
 
 
+def _shared(lists: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(name for name in lists[0] if all(name in own for own in lists))
+
+
 class Contrast(Problem):
     """Each later group minus, or over, the first. Every group has its own draws."""
 
-    def __init__(self, groups: Sequence[Problem], symbol: str) -> None:
-        self._groups, self._symbol = groups, symbol
+    def __init__(
+        self, groups: Sequence[Problem], symbol: str, codes: Sequence[int], of_row: Array
+    ) -> None:
+        self._groups, self._symbol, self._codes, self._of_row = groups, symbol, codes, of_row
         baseline, *others = groups
         width = len(baseline.names)
         least = [min(baseline, own, key=lambda group: group.terms.degrees).terms for own in others]
@@ -28,6 +34,9 @@ class Contrast(Problem):
             },
             degrees=np.repeat([own.degrees for own in least], width),
             retained=np.repeat([own.retained for own in least], width),
+            methods=_shared([group.terms.methods for group in groups]),
+            preferred=_shared([group.terms.preferred for group in groups]),
+            unlike_units=True,
             scale=1.0,
             lone_strata=sum(group.terms.lone_strata for group in groups),
         )
@@ -37,6 +46,7 @@ class Contrast(Problem):
         self.traits = [combined_traits(symbol, own, own) for own in baseline.traits] * len(others)
         self.scalar = baseline.scalar and len(others) == 1
         self.has_errors = all(group.has_errors for group in groups)
+        self.ordered, self.lacks_some_errors = baseline.ordered, baseline.lacks_some_errors
         self.draws = sum(group.draws for group in groups)
         self.batch_size = min(group.batch_size for group in groups)
         self.seconds = sum(group.seconds for group in groups)
@@ -57,6 +67,10 @@ class Contrast(Problem):
     @property
     def too_small(self) -> Any:
         return self.terms.degrees < 2  # the two groups pool their evidence
+
+    def prepare(self, count: int, runner: Runner) -> None:
+        for group in self._groups:
+            group.prepare(count, runner)
 
     def replicates(self, start: int, stop: int) -> Array:
         return self._contrasted([g.adjusted(g.replicates(start, stop)) for g in self._groups])
@@ -84,12 +98,21 @@ class Contrast(Problem):
             held = [np.repeat(group.estimate[:, None], count, axis=1) for group in self._groups]
             values.append(self._contrasted([*held[:g], part.values, *held[g + 1 :]]))
             frequency.append(np.ones(count) if part.frequency is None else part.frequency)
+        places, first = np.zeros(len(self._of_row), np.intp), 0
+        for code, part in zip(self._codes, parts if every_unit else (), strict=False):
+            own = part.order if part.groups is None else part.groups
+            places[self._of_row == code] = first + (
+                np.arange(part.edges[-1]) if own is None else own.astype(np.intp)
+            )
+            first += part.edges[-1]
+        by_row = all(part.groups is None for part in parts)
         return LeftOutValues(
             np.hstack(values),
             np.append(0, np.concatenate([np.diff(part.edges) for part in parts]).cumsum()),
             np.concatenate([part.units for part in parts]),
             np.concatenate([part.degrees for part in parts]),
             np.concatenate(frequency),
+            *((places, None) if by_row else (None, places)),
         )
 
     def exact(self) -> Sequence[Any]:
@@ -104,6 +127,10 @@ class Contrast(Problem):
             for own in others
             for j, (fact, base) in enumerate(zip(own.exact(), known, strict=True))
         ]
+
+    def pull_of_extremes(self) -> Array:
+        pulls = [group.pull_of_extremes() for group in self._groups]
+        return self._combined_error([group.estimate for group in self._groups], pulls)
 
     def columns(self) -> Iterator[Array]:
         return itertools.chain.from_iterable(group.columns() for group in self._groups)

@@ -19,7 +19,7 @@ class NullTest:
         units, self._estimate = sampler.units.count, estimate
         self.exhaustive = sampler.uses_signs and units < 64 and 2**units <= count
         self.count = 2**units if self.exhaustive else count
-        mix = fit.basis if fit.output is None else fit.output.matrix @ fit.basis  # type: ignore[operator]
+        mix = fit.basis if fit.output is None else fit.output.matrix @ fit.basis
         squares, scores = fit.by_unit(sampler.units)
         noise = np.abs(scores).max() or 1.0
         lengths = np.linalg.norm(mix, axis=1)

@@ -20,6 +20,7 @@ class LeftOutValues(NamedTuple):
     degrees: Array  # (P,) of freedom in each pool
     frequency: Array | None = None  # (M,) how many identical groups each stands for
     order: Array | None = None  # where each of the data's rows is, if a group is a row
+    groups: Array | None = None  # each row's group, if it is not
 
 
 class Paired(NamedTuple):
@@ -38,6 +39,8 @@ class Problem:
 
     stack = 1
     has_errors = False  # standard errors within resamples come from a formula
+    lacks_some_errors = False
+    ordered = True  # columns() keeps neighbouring rows together
     draws = 1  # the work of one resample
     batch_size = 2**14
     seconds = 0.0  # for one resample, where that runs Python code
@@ -72,6 +75,9 @@ class Problem:
             return replicates
         return self.estimate[:, None] + np.reshape(scale, (-1, 1)) * (replicates - centre[:, None])
 
+    def prepare(self, count: int, runner: Runner) -> None:
+        """Do whatever must precede the first count resamples, such as a pass over a file."""
+
     def replicates(self, start: int, stop: int) -> Array:
         """Give the statistic (K, B) on resamples start to stop."""
         return np.full((len(self.estimate), stop - start), np.nan)
@@ -103,6 +109,10 @@ class Problem:
     def exact(self) -> Sequence[Any]:
         """Give, for each component, the facts for an exact interval, or None."""
         return [None] * len(self.names)
+
+    def pull_of_extremes(self) -> Array:
+        """Give how far (K,) the figures move with a maximum or minimum that they depend on."""
+        return np.zeros(len(self.estimate))
 
     def columns(self) -> Iterator[Array]:
         """Give the data (G, n) that diagnostics should look at."""

@@ -45,7 +45,8 @@ class Refits:
     def __init__(
         self, model: Model, loss: Loss, scheme: Scheme, table: Table, stream: Stream
     ) -> None:
-        self.table, self.loss, self._model = table, loss, model
+        self.data = self.table = table
+        self.loss, self._model = loss, model
         self.needs, self.evaluator = Needs(weights=True, rows=isinstance(model, Estimator)), None
         if isinstance(model, Estimator):
             self.truth = np.ravel(np.asarray(next(table.arguments())[1]))
@@ -63,10 +64,16 @@ class Refits:
             and (loss.wants == "score" or not isinstance(model, Estimator))
         ):
             raise ValueError(f"loss={loss.name!r} needs a response of two classes, 0 and 1.")
+        if loss.wants == "probabilities" and not (model.classifies or isinstance(model, Estimator)):
+            raise ValueError(f"loss={loss.name!r} needs probabilities: use a binomial rs.GLM.")
         self.sampler = scheme.plan(self, stream)  # type: ignore[arg-type]
         self.predicted = next(self._predictions(Whole(Units.of(table))))
         if isinstance(self.predicted, Exception):
             raise self.predicted
+        if loss.wants == "class" and not np.isin(self.predicted, self._classes).all():
+            raise ValueError(
+                f"loss={loss.name!r} needs a classifier; these predictions are not classes."
+            )
 
     def _asked(self, estimator: Any) -> Array:
         """Give the kind of prediction that the loss wants."""

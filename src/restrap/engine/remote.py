@@ -4,6 +4,7 @@ A task carries only a token. A worker that does not know the token says so, and 
 work with its data, so each worker gets them once, and one that replaces a dead one gets them too.
 """
 
+import atexit
 import contextlib
 import os
 import secrets
@@ -16,6 +17,14 @@ import numpy as np
 
 _received: dict[str, tuple[Callable[[Any], Any], Any]] = {}  # on a worker: its latest work
 _pools: dict[tuple[int, int], Any] = {}  # our idle pools, by the process that owns them and size
+
+
+@atexit.register
+def _shut_down() -> None:
+    for (owner, _), pool in _pools.items():
+        if owner == os.getpid():
+            pool.shutdown()
+    _pools.clear()
 
 
 def size_of(executor: Any) -> int | None:

@@ -1,5 +1,6 @@
 """The usual problem: one statistic under one scheme."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -12,6 +13,7 @@ from restrap.data.repeats import collapsed
 from restrap.data.table import Table
 from restrap.data.units import Units
 from restrap.engine.null_test import NullTest
+from restrap.engine.probe import pull_of_extremes
 from restrap.engine.problem import LeftOutValues, Problem
 from restrap.engine.runner import Runner, spans
 from restrap.models.least_squares import LinearFit
@@ -23,6 +25,7 @@ from restrap.statistics.base import Statistic
 
 _GROUPS = 250  # of units, where leaving out each would cost too much
 _MOST_POOLS = 25
+_MOST_CALLS, _MOST_PASSES = 2000, 20_000  # left out one at a time when the user asks
 _NONE = np.empty(0)
 
 
@@ -45,7 +48,7 @@ class Resampling(Problem):
         self.data = self.table = table
         if scheme.merges_rows and statistic.merges_rows and not plain:
             self.table = collapsed(table)
-        self.evaluator = evaluator = self.statistic.bind(self.table)
+        self.evaluator = evaluator = self.statistic.on(self.table)
         self.needs = evaluator.needs._replace(rows=True, ranks=()) if plain else evaluator.needs
         self.stack, self.has_errors = table.stack, evaluator.has_errors
         began = time.perf_counter()
@@ -54,15 +57,18 @@ class Resampling(Problem):
         seconds = time.perf_counter() - began
         self.sampler = sampler = scheme.plan(self, stream)
         if evaluator.parameters > 1 and not sampler.units.clustered:
-            sampler.state(degrees=min(sampler.terms.degrees, table.count - evaluator.parameters))
+            degrees = min(sampler.terms.degrees, table.count - evaluator.parameters)
+            sampler.state(degrees=degrees, unlike_units="bca" in sampler.terms.methods)
         super().__init__(evaluator.names, table.count, sampler.terms, self.estimate)
         self.traits, self.scalar = evaluator.traits, evaluator.scalar
+        self.lacks_some_errors = evaluator.lacks_some_errors
+        self.ordered = bool(table.preview or table.pilots) or not table.shuffled
         self.draws, self.batch_size = sampler.draws * evaluator.effort, sampler.batch_size
         if statistic.opaque or not sampler.terms.compiled:
             self.seconds = seconds
 
     @cached_property
-    def centre(self) -> Array:  # type: ignore[override]
+    def centre(self) -> Array:
         return self.sampler.centre()
 
     def evaluate(self, draws: Batch | Table) -> Array:
@@ -72,14 +78,17 @@ class Resampling(Problem):
 
     def _ready(self, draws: Batch | Table) -> tuple[Any, Batch]:
         if isinstance(draws, Table):
-            return self.statistic.bind(draws), Whole(Units.of(draws))
+            return self.statistic.on(draws), Whole(Units.of(draws))
         return self.evaluator, draws
 
     def _flat(self, values: Array) -> Array:
         return values.reshape(len(values) * self.stack, -1)
 
     def replicates(self, start: int, stop: int) -> Array:
-        return self.evaluate(self.sampler.draw(start, stop))
+        return self.sampler.replicates(start, stop)
+
+    def prepare(self, count: int, runner: Runner) -> None:
+        self.sampler.prepare(count, runner)
 
     def replicates_with_errors(self, start: int, stop: int) -> tuple[Array, Array]:
         evaluator, batch = self._ready(self.sampler.draw(start, stop))
@@ -129,7 +138,7 @@ class Resampling(Problem):
 
     def of(self, statistic: Statistic) -> "Resampling":
         """Give the problem of another statistic on the same resamples."""
-        return Resampling(statistic, self.terms.scheme, self.data, self.stream)
+        return Resampling(statistic, self._scheme, self.data, self.stream)
 
     def null_test(self, count: int, runner: Runner) -> NullTest:
         assert isinstance(self.evaluator, LinearFit)
@@ -139,19 +148,22 @@ class Resampling(Problem):
     def leave_out(self, runner: Runner, *, every_unit: bool = False) -> LeftOutValues:
         units, evaluator = self.sampler.units, self.evaluator
         cheap = not evaluator.needs.weights
-        many = units.count > evaluator.exact_jackknife
+        asked = math.inf if cheap else _MOST_CALLS if self.statistic.opaque else _MOST_PASSES
+        many = units.count > max(evaluator.exact_jackknife, asked if every_unit else 0)
         merged = units.frequency is not None
         if self.table is not self.data and (every_unit or (many and not cheap)):
             return self._plain.leave_out(runner, every_unit=every_unit)
         order = None if units.clustered else units.of_row
+        clusters = units.of_row if units.clustered else None
         each = LeftOutValues(
-            _NONE, units.edges, units.sizes, units.sizes - 1, units.frequency, order
+            _NONE, units.edges, units.sizes, units.sizes - 1, units.frequency, order, clusters
         )
         if not units.clustered and (values := evaluator.leave_one_out()) is not None:
             return each._replace(values=self._flat(values).take(units.order, axis=1))
         groups = None
-        if many and not merged and not (every_unit and cheap):
+        if many and not merged:
             groups, each = _grouped(units, self.stream)
+            each = each._replace(groups=groups if units.of_row is None else groups[units.of_row])
         count = int(each.edges[-1])
         step = count if cheap else fitting(2**20, self.stack * self.table.size)
         values = np.empty((len(self.estimate), count))
@@ -171,10 +183,16 @@ class Resampling(Problem):
             return super().exact()
         return self.evaluator.exact(self._whole)
 
+    def pull_of_extremes(self) -> Array:
+        if not self.statistic.stacks:
+            return super().pull_of_extremes()
+        return pull_of_extremes(self.data, self.evaluate, len(self.estimate))
+
     def columns(self) -> Iterator[Array]:
-        if self.table is self.data:
+        if self.table is self.data and self.data.preview is None:
             return self.evaluator.columns()
-        return (self.data[key] for key in self.data.measured)
+        table = self.data.preview or self.data
+        return (table[key] for key in table.measured)
 
     def failure(self, replicate: int) -> Exception | None:
         evaluator, batch = self._ready(self.sampler.draw(replicate, replicate + 1))

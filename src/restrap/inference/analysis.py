@@ -110,7 +110,7 @@ class Analysis:
         return Diagnostic("few_resamples", message, True)
 
     def _joint_tail(self, miss: float, sides: list[int]) -> Array:
-        """Find the tail at which all of a data set's replicates lie inside together (Beran, 1988)."""
+        """Find the tail at which a data set's replicates lie inside together (Beran, 1988)."""
         evidence, stack = self.evidence, self.evidence.problem.stack
         only = self._choices[0].curve.draws if len(self._choices) == 1 else None
         draws = only() if only else evidence.values

@@ -17,7 +17,7 @@ from restrap.inference.curve import Curve
 from restrap.inference.diagnostics import Diagnostic, diagnose, lopsided
 from restrap.inference.evidence import Evidence, is_small
 from restrap.inference.inversion import inversion
-from restrap.inference.studentized import Pivots, Scale, studentized
+from restrap.inference.studentized import Scale, expanded_studentized, on_range_scales, studentized
 from restrap.statistics.base import Proportion, Quantile
 
 METHODS: dict[str, Callable[[Evidence], Curve]] = {
@@ -29,6 +29,7 @@ METHODS: dict[str, Callable[[Evidence], Curve]] = {
     "expanded": intervals.expanded,
     "expanded_bca": intervals.expanded_bca,
     "studentized": studentized,
+    "expanded_studentized": expanded_studentized,
     "double": intervals.double,
     "inversion": inversion,
     "order_statistic": exact.order_statistic,
@@ -74,9 +75,14 @@ def _suited(evidence: Evidence, method: str, left: Array) -> Choice | None:
     if method == "studentized":
         if not (terms.self_normalises or is_small(evidence.problem)):
             return None
-        scales = [Scale(t.low, t.high) if t.smooth else Scale() for t in traits]
-        pivots = Pivots(evidence, scales)
-        return Choice(method, left & pivots.sound, pivots.curve, scales)
+        known = evidence.studentized if terms.self_normalises else evidence.by_formula
+        pivots = on_range_scales(evidence, known)
+        if not terms.self_normalises:
+            left = left & evidence.each([t.pivotal for t in traits])
+        if terms.unlike_units and "expanded" in terms.methods:
+            curve = expanded_studentized(evidence, pivots)
+            return Choice("expanded_studentized", left & pivots.sound, curve, pivots.scales)
+        return Choice(method, left & pivots.sound, pivots.curve, pivots.scales)
     if terms.suits_extremes and method != terms.preferred[-1]:
         # Percentiles of replicates cannot reach past an estimate that bounds them.
         left = left & ~lopsided(evidence, 0.1) & evidence.each([not t.extreme for t in traits])
@@ -123,6 +129,8 @@ def named(evidence: Evidence, method: str, components: set[int]) -> Verdict:
     terms, problem = evidence.terms, evidence.problem
 
     def applies(name: str) -> bool:
+        if name.endswith("studentized"):
+            return terms.nests or (problem.has_errors and not problem.lacks_some_errors)
         if name not in exact.NEEDS:
             return True
         return all(exact.kind_of(evidence.exact[j]) is exact.NEEDS[name] for j in components)
@@ -130,7 +138,9 @@ def named(evidence: Evidence, method: str, components: set[int]) -> Verdict:
     if not problem.reason and (method not in terms.methods or not applies(method)):
         what = f"under {terms.scheme}"
         if method in terms.methods:
-            what = f"for this statistic (it is for a {exact.NEEDS[method].__name__.lower()})"
+            what = f"for this statistic {what}"
+        if method in terms.methods and method in exact.NEEDS:
+            what += f" (it is for a plain {exact.NEEDS[method].__name__.lower()})"
         valid = [name for name in terms.methods if applies(name)]
         raise ValueError(
             f"method={method!r} has no meaning {what}. Use {listing(['auto', *valid], 20)}."

@@ -4,7 +4,7 @@ Each check looks at all of a problem's figures at once, and yields those that it
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,7 +55,7 @@ def _flag(mask: Array, kind: str, message: str | Callable[[int], str], *, fatal:
         yield k, Diagnostic(kind, message if isinstance(message, str) else message(k), fatal)
 
 
-def _by_figure(evidence: Evidence, by_data_set: Array) -> Array:
+def _by_figure(evidence: Evidence, by_data_set: Any) -> Array:
     return np.resize(by_data_set, len(evidence.estimate))
 
 
@@ -87,8 +87,9 @@ def _failed(evidence: Evidence, watched: Array) -> Findings:
         cause = f" (the first with {type(error).__name__}: {error})" if error else ""
         return (
             f"The statistic failed on {failed[k]:,} of {evidence.count:,} resamples{cause}, which "
-            "are left out. If a rare class or level drops out of them, use rs.Stratified(...), "
-            "or rs.Wild() for a regression."
+            "are left out. If a rare class or level drops out of them, use rs.Stratified(...). "
+            "For a regression, keep the predictors fixed with rs.Wild(), given any cluster=, or "
+            "with rs.ParametricResidual() for a GLM, whose refits also fail by separation."
         )
 
     many = failed > _MOST_FAILED * evidence.count
@@ -123,11 +124,14 @@ def _extreme(evidence: Evidence, watched: Array) -> Findings:
         rare = np.where((held < 0.25) & (held.sum(axis=1, keepdims=True) < 1), bounds, np.nan)
         hidden |= (piled & (ends == np.resize(rare, ends.shape))).any(axis=1)
 
+    if (watched & ~hidden).any() and any(own.opaque for own in traits):
+        hidden |= watched & (evidence.problem.pull_of_extremes() > 0.4 * evidence.moments[1])
+
     def found(k: int) -> str:
+        atom = f" ({ties[k]:.0%} of the replicates equal the estimate)" if ties[k] > 0.05 else ""
         return (
             "The statistic hangs on the most extreme rows, like a maximum or minimum, and there "
-            f"the ordinary bootstrap fails ({ties[k]:.0%} of the replicates equal the estimate). "
-            + _SUBSAMPLE
+            f"the ordinary bootstrap fails{atom}. {_SUBSAMPLE}"
         )
 
     yield from _flag(hidden, "extreme", found, fatal=True)
@@ -169,12 +173,32 @@ def lopsided(evidence: Evidence, least: float) -> Array:
 
 
 def _one_sided(evidence: Evidence, watched: Array) -> Findings:
-    if not evidence.terms.suits_extremes:
-        message = (
-            "Nearly all the replicates lie on one side of the estimate, so resamples do not "
-            "behave like new data; repeated rows may bias the statistic. Use rs.Subsample()."
-        )
-        yield from _flag(watched & lopsided(evidence, 0.005), "one_sided", message, fatal=True)
+    if evidence.terms.suits_extremes:  # they may bound their replicates, but lie next to them
+        low, high = evidence.sorted.ends.T
+        gap = np.maximum(low - evidence.estimate, evidence.estimate - high)
+        apart, mend = gap > evidence.sorted.middle_range, "It may grow with n: divide it by n."
+    else:
+        apart, mend = lopsided(evidence, 0.005), "Repeated rows may bias it: use rs.Subsample()."
+    message = (
+        "Nearly all the replicates lie on one side of the estimate, so the statistic does not "
+        f"treat resamples like new data. {mend}"
+    )
+    yield from _flag(watched & apart, "one_sided", message, fatal=True)
+
+
+def _pole(evidence: Evidence, watched: Array) -> Findings:
+    """Look for replicates that fly off to both sides, as they do around a division by zero."""
+    divides = [own.quotient or own.opaque for own in evidence.problem.traits]
+    if not any(divides):
+        return
+    low, lower, middle, upper, high = evidence.sorted.at((0.005, 0.25, 0.5, 0.75, 0.995)).T
+    wild = np.minimum(middle - low, high - middle) > 10 * (upper - lower)
+    message = (
+        "The replicates run to huge values on both sides, as when a denominator cannot be told "
+        "from zero; then no finite interval covers. Estimate a difference, or collect more data."
+    )
+    wild &= watched & evidence.each(divides) & (evidence.position[1] < 0.01)
+    yield from _flag(wild, "pole", message, fatal=True)
 
 
 def _heavy_tails(column: Array) -> Array:
@@ -224,6 +248,8 @@ def _degenerate(evidence: Evidence, watched: Array) -> Findings:
     suspect = watched & (skew > 0.6) & (lower < middle) & (middle < upper)
     if suspect.any():
         bias, error = evidence.moments
+        # Near a bound of the parameter's range, skewness is only to be expected.
+        suspect &= evidence.each([own.low < 0 for own in evidence.problem.traits])
         suspect &= (np.abs(bias) > 0.25 * error) & (evidence.position[1] < 0.02)
         message = (
             "The replicates are very skewed and biased, as for a degenerate statistic whose "
@@ -233,7 +259,8 @@ def _degenerate(evidence: Evidence, watched: Array) -> Findings:
 
 
 def _serial(evidence: Evidence, watched: Array) -> Findings:
-    if not evidence.terms.assumes_independence or evidence.problem.rows < 20:
+    problem = evidence.problem
+    if not (evidence.terms.assumes_independence and problem.ordered) or problem.rows < 20:
         return
     found, ordered = np.zeros(len(watched)), np.zeros(len(watched), bool)
     columns = list(evidence.problem.columns())
@@ -274,12 +301,12 @@ def _design(evidence: Evidence, watched: Array) -> Findings:
 
 # In order: a figure that is refused is not looked at further.
 _OF_RESAMPLING = (
-    _too_small, _failed, _extreme, _constant, _one_sided, _influential, _degenerate, _design,
+    _too_small, _failed, _extreme, _constant, _one_sided, _pole, _influential, _degenerate, _design,
 )  # fmt: skip
 
 
 def diagnose(evidence: Evidence, resampled: Array) -> dict[int, list[Diagnostic]]:
-    """Give the findings for each figure; resampled marks those whose interval rests on resamples."""
+    """Give each figure's findings; resampled marks those whose interval rests on resamples."""
     findings: dict[int, list[Diagnostic]] = {}
     standing = np.ones(len(resampled), bool)
     checks = [_undefined, *(_OF_RESAMPLING if resampled.any() else ()), _serial]

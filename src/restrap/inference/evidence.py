@@ -76,6 +76,8 @@ class Evidence:
         mean = roots.sum(axis=1) / valid
         variance = np.maximum(np.einsum("kb,kb->k", roots, roots) / valid - mean * mean, 0)
         bias, error = unit * mean, unit * np.sqrt(variance)
+        few = 2 * valid < self.count  # what is left when most resamples fail means nothing
+        bias[few] = error[few] = np.nan
         unbounded = np.isinf(unit)
         return np.where(unbounded, lowest + highest, bias), np.where(unbounded, np.inf, error)
 
@@ -115,19 +117,29 @@ class Evidence:
     def null_test(self) -> Any:
         return self.problem.null_test(self.count, self.runner)
 
-    @cached_property
+    @property
     def studentized(self) -> Studentized:
-        """Standard errors come from a formula, or else from resampling each resample."""
+        """Standard errors for every figure: by formula, or else by resampling each resample."""
         problem = self.problem
-        if not problem.has_errors:
-            values, errors = self._nested(_INNER_FOR_ERRORS, _with_spread)
-            return Studentized(values, errors, _with_spread(problem.nested_in_data(999))[1][:, 0])
-        values, errors = self.values, self.errors
+        return (
+            self.by_formula
+            if problem.has_errors and not problem.lacks_some_errors
+            else self._by_nesting
+        )
+
+    @cached_property
+    def by_formula(self) -> Studentized:
+        problem, values, errors = self.problem, self.values, self.errors
         if errors is None:
             job = Job(problem, problem.replicates_with_errors, 0, self.count, cost=2)
             ((replicates, errors),) = run([job], self.runner)
             values = problem.adjusted(replicates)
         return Studentized(values, errors, problem.error())
+
+    @cached_property
+    def _by_nesting(self) -> Studentized:
+        values, errors = self._nested(_INNER_FOR_ERRORS, _with_spread)
+        return Studentized(values, errors, _with_spread(self.problem.nested_in_data(999))[1][:, 0])
 
     @cached_property
     def inner_levels(self) -> Sorted:
@@ -145,13 +157,14 @@ class Evidence:
     def _nested(self, inner: int, summarise: Any) -> list[Array]:
         """Summarise inner resamples of the first 999 resamples, or of a tenth if that is more."""
         problem = self.problem
-        if not self.terms.nests:
-            raise ValueError(
-                f"Under {self.terms.scheme}, studentized needs a formula for the standard error, "
-                "which only functions of means have. Use method='expanded'."
-            )
         count = self.terms.exhaustive or max(min(self.count, 999), self.count // 10)
-        job = Job(problem, lambda *span: summarise(problem.nested(*span, inner)), 0, count, inner)
+        job = Job(
+            problem,
+            lambda start, stop: summarise(problem.nested(start, stop, inner)),
+            0,
+            count,
+            inner,
+        )
         return run([job], self.runner)[0]
 
 
@@ -167,7 +180,17 @@ def is_small(problem: Problem) -> bool:
     """Say whether the default will studentize with a formula, if the pivots prove sound."""
     terms = problem.terms
     wanted = problem.has_errors and "studentized" in terms.preferred[:1]
+    wanted &= any(traits.pivotal for traits in problem.traits)
     return wanted and (terms.self_normalises or np.min(terms.degrees) <= SMALL)
+
+
+def check_size(figures: int, count: int) -> None:
+    """Refuse a run whose replicates could not be held."""
+    if count > MOST_RESAMPLES or figures * count > MOST_VALUES:
+        raise ValueError(
+            f"The limits are {MOST_RESAMPLES:,} resamples and {MOST_VALUES:,} replicates in all, "
+            f"and this asks for {count:,} resamples of {figures:,} figure(s). Lower n_resamples."
+        )
 
 
 def gather(
@@ -176,16 +199,15 @@ def gather(
     """Draw count resamples of each problem, or as many more as earlier evidence lacks."""
     figures = sum(len(problem.estimate) for problem in problems)
     counts = [problem.terms.exhaustive or count for problem in problems]
-    if count > MOST_RESAMPLES or figures * max(counts) > MOST_VALUES:
-        raise ValueError(
-            f"The limits are {MOST_RESAMPLES:,} resamples and {MOST_VALUES:,} replicates in all, "
-            f"and this asks for {max(count, *counts):,} of {figures:,} figure(s). Lower n_resamples."
-        )
+    check_size(figures, max(counts))
+    for problem in problems:
+        problem.prepare(count, runner)
     start = earlier[0].count if earlier else 0
     jobs = [Job(p, _computation(p), start, own) for p, own in zip(problems, counts, strict=True)]
     outputs = run(jobs, runner)
     for old, new in zip(earlier, outputs, strict=False):
-        new[:] = [np.hstack(pair) for pair in zip((old.replicates, old.errors), new, strict=False)]
+        known: list[Any] = [old.replicates, old.errors]
+        new[:] = [np.hstack(pair) for pair in zip(known, new, strict=False)]
     evidence = [Evidence(p, runner.local, *own) for p, own in zip(problems, outputs, strict=True)]
     if all(
         np.isnan(own.replicates[:, -1]).all() and np.isnan(own.replicates).all() for own in evidence

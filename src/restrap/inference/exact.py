@@ -22,6 +22,17 @@ def kind_of(fact: Any) -> type:
     return type(fact.facts[0] if isinstance(fact, Paired) else fact)
 
 
+def _stretched(formula: Formula) -> Formula:
+    """Apply a formula for a share to one that runs over another range, such as 0 to 100."""
+
+    def limits(fact: Proportion, estimate: Array, tail: Array) -> Array:
+        width = fact.high - fact.low
+        return fact.low + width * formula(fact, (estimate - fact.low) / width, tail)
+
+    return limits
+
+
+@_stretched
 def _clopper_pearson(fact: Proportion, estimate: Array, tail: Array) -> Array:
     hits = np.rint(estimate * fact.trials)
     misses = fact.trials - hits
@@ -30,6 +41,7 @@ def _clopper_pearson(fact: Proportion, estimate: Array, tail: Array) -> Array:
     return np.stack([low, high], axis=-1)
 
 
+@_stretched
 def _wilson(fact: Proportion, estimate: Array, tail: Array) -> Array:
     p, n, z = estimate[:, None], fact.trials[:, None], ndtri(tail)[:, None] * [1, -1]
     limits = (p + z * z / (2 * n) + z * np.sqrt((p * (1 - p) + z * z / (4 * n)) / n)) / (
@@ -39,7 +51,7 @@ def _wilson(fact: Proportion, estimate: Array, tail: Array) -> Array:
 
 
 def _outside(n: int, q: float, tail: float) -> int:
-    """Give the largest r such that fewer than r values fall under the quantile with chance ≤ tail."""
+    """Give the largest r for which P(fewer than r values lie under the quantile) ≤ tail."""
     return bisect.bisect_right(range(1, n + 1), tail, key=lambda r: betainc(n - r + 1, r, 1 - q))
 
 

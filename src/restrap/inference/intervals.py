@@ -50,7 +50,7 @@ def widened(levels: Array, degrees: Any, retained: Any) -> Array:
 
 
 def expanded(evidence: Evidence) -> Curve:
-    """Give the percentile interval at levels that make it as wide as Student's (Hesterberg, 2015)."""
+    """Give percentiles at levels that make them as wide as Student's t (Hesterberg, 2015)."""
     terms = evidence.terms
 
     def limits(tail: Array) -> Limits:

@@ -23,6 +23,9 @@ class Jackknife:
         (m − 1) × (mean of values − values) within each stratum of m units; for a mean, x − x̄.
     bias, standard_error, acceleration : float or array
         The jackknife's estimates, and BCa's constant.
+    groups : array or None
+        The entry that each row belongs to, where an entry is a cluster, or a random group of rows
+        because leaving out each would cost too much.
 
     Examples
     --------
@@ -35,6 +38,7 @@ class Jackknife:
     bias: Any
     standard_error: Any
     acceleration: Any
+    groups: Array | None = None
 
 
 class Influence:
@@ -100,11 +104,16 @@ class Influence:
         return 2 / noise, plain.sum(axis=1) / unbiased.sum(axis=1)
 
 
-def jackknife(problem: Problem, runner: Runner) -> list[Array]:
-    """Give the fields of a Jackknife, each with the figures on its first axis."""
+def jackknife(problem: Problem, runner: Runner) -> tuple[list[Array], Array | None]:
+    """Give a Jackknife's figures, each with the K on its first axis, and its groups."""
     with np.errstate(all="ignore"):
         left_out = problem.leave_out(runner, every_unit=True)
         influence = Influence(left_out, problem.estimate)
     order = slice(None) if left_out.order is None else left_out.order
     each = [left_out.values[:, order], influence.values[:, order]]
-    return [*each, influence.bias, influence.standard_error, influence.acceleration]
+    return [
+        *each,
+        influence.bias,
+        influence.standard_error,
+        influence.acceleration,
+    ], left_out.groups

@@ -1,6 +1,7 @@
 """The bootstrap-t, on the plain scale or on one that respects the parameter's range."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,8 @@ from scipy.special import expit
 
 from restrap.arrays import Array
 from restrap.inference.curve import Curve, Limits, both
-from restrap.inference.evidence import Evidence
+from restrap.inference.evidence import Evidence, Studentized
+from restrap.inference.intervals import expanded
 from restrap.inference.quantiles import Sorted
 
 
@@ -46,19 +48,19 @@ class Scale(NamedTuple):
 class Pivots:
     """(t* − t) / se* for every figure, each component on its own scale."""
 
-    def __init__(self, evidence: Evidence, scales: list[Scale]) -> None:
-        self._evidence, self.scales = evidence, scales
+    def __init__(self, evidence: Evidence, scales: list[Scale], known: Studentized) -> None:
+        self._evidence, self.scales, self._known = evidence, scales, known
         self._parts = [(evidence.rows(j), scale) for j, scale in enumerate(scales)]
         if len(set(scales)) == 1:
             self._parts = [(slice(None), scales[0])]
         self._centre, self._error = np.empty((2, len(evidence.estimate), 1))
         for rows, scale in self._parts:
             self._centre[rows], slope = scale.forward(evidence.estimate[rows, None])
-            self._error[rows] = evidence.studentized.error[rows, None] * slope
+            self._error[rows] = known.error[rows, None] * slope
         self.sorted = Sorted(self.draws(), in_place=True)
 
     def draws(self) -> Array:
-        values, errors, _ = self._evidence.studentized
+        values, errors, _ = self._known
         pivots = np.empty_like(values)
         for rows, scale in self._parts:
             mapped, slope = scale.forward(values[rows])
@@ -93,4 +95,29 @@ class Pivots:
 
 def studentized(evidence: Evidence) -> Curve:
     """Give the textbook bootstrap-t."""
-    return Pivots(evidence, [Scale()] * len(evidence.problem.traits)).curve
+    return Pivots(evidence, [Scale()] * len(evidence.problem.traits), evidence.studentized).curve
+
+
+def on_range_scales(evidence: Evidence, known: Studentized) -> Pivots:
+    """Give pivots whose limits cannot leave the parameter's range."""
+    traits = evidence.problem.traits
+    return Pivots(evidence, [Scale(t.low, t.high) if t.smooth else Scale() for t in traits], known)
+
+
+def expanded_studentized(evidence: Evidence, pivots: Pivots | None = None) -> Curve:
+    """Give the bootstrap-t with each end at least as far out as the expanded interval's.
+
+    Where units are unlike, the skewness that a bootstrap-t sees is often noise from one of them,
+    and it then pulls in the wrong end.
+    """
+    first, second = (
+        (pivots or on_range_scales(evidence, evidence.studentized)).curve,
+        expanded(evidence),
+    )
+
+    def limits(tail: Array) -> Limits:
+        own, other = np.array(first.limits(tail)), np.array(second.limits(tail))
+        ends, errors = np.where((other[0] - own[0]) * [-1, 1] > 0, other, own)
+        return ends, errors
+
+    return replace(first, limits=limits)

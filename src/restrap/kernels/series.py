@@ -10,11 +10,11 @@ from restrap.kernels.random import below, uniform, word
 
 
 class Runs(NamedTuple):
-    """The address of the blocks of resamples start to start + count."""
+    """The address of the blocks of some resamples, from start on."""
 
     key: np.uint64
     start: int
-    count: int
+    resamples: int
     rows: int  # in the series
     size: int  # in a resample
     openings: int  # the rows at which a block may begin
@@ -43,9 +43,9 @@ def _blocks(runs: Runs, b: int, firsts: Array, lengths: Array) -> int:
 @kernel
 def block_sums(runs: Runs, prefix: Array) -> Array:
     """Sum features over the blocks, from their prefix sums (k, 2n + 1) twice round the series."""
-    out = np.empty((len(prefix), 1, runs.count))
+    out = np.empty((len(prefix), 1, runs.resamples))
     firsts, lengths = np.empty(runs.size, np.uint32), np.empty(runs.size, np.uint32)
-    for b in range(runs.count):
+    for b in range(runs.resamples):
         used = _blocks(runs, b, firsts, lengths)
         for j in range(len(prefix)):
             sums, total = prefix[j], 0.0
@@ -58,9 +58,9 @@ def block_sums(runs: Runs, prefix: Array) -> Array:
 @kernel
 def block_rows(runs: Runs) -> Array:
     """List the rows (1, B, size) of the blocks."""
-    out = np.empty((1, runs.count, runs.size), np.int64)
+    out = np.empty((1, runs.resamples, runs.size), np.int64)
     firsts, lengths = np.empty(runs.size, np.uint32), np.empty(runs.size, np.uint32)
-    for b in range(runs.count):
+    for b in range(runs.resamples):
         at = 0
         for i in range(_blocks(runs, b, firsts, lengths)):
             block = out[0, b, at : at + lengths[i]]

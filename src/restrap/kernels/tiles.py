@@ -21,14 +21,14 @@ _BLOCK = 32  # resamples counted before their products are taken
 
 
 class Tiles(NamedTuple):
-    """The address of the draws of resamples start to start + count."""
+    """The address of the draws of some resamples, from start on."""
 
     keys: Array
     edges: Array
     fixed: Array
     shares: Array
     start: int
-    count: int
+    resamples: int
 
 
 @helper
@@ -47,7 +47,7 @@ def _draw(tiles: Tiles, g: int, t: int, b: int, words: Array) -> tuple[int, int,
     used = (draws + 3) // 4
     stride, ready = _WORDS, 1
     if tiles.fixed[t] > 0:
-        stride, ready = used, min(max(1, 512 // used), tiles.count - b)
+        stride, ready = used, min(max(1, 512 // used), tiles.resamples - b)
     key, other = word(tiles.keys[g], 2 * t), word(tiles.keys[g], 2 * t + 1)
     first = (tiles.start + b) * stride
     if width == TILE:
@@ -90,7 +90,7 @@ def _count(tiles: Tiles, g: int, t: int, b: int, words: Array, out: Array, first
 @helper
 def _add_lone_unit(tiles: Tiles, g: int, t: int, features: Array, out: Array) -> None:
     for j in range(len(features)):
-        for b in range(tiles.count):
+        for b in range(tiles.resamples):
             out[j, g, b] += _take(tiles, g, t, b) * features[j, g, tiles.edges[t]]
 
 
@@ -105,7 +105,7 @@ def gathered_sums(tiles: Tiles, features: Array, out: Array) -> None:
                 _add_lone_unit(tiles, g, t, features, out)
                 continue
             b = 0
-            while b < tiles.count:
+            while b < tiles.resamples:
                 ready, draws, step = _draw(tiles, g, t, b, words)
                 for j in range(len(features)):
                     values, sums = features[j, g, tiles.edges[t] :], out[j, g, b:]
@@ -126,8 +126,8 @@ def counted_sums(tiles: Tiles, features: Array, out: Array) -> None:
                 _add_lone_unit(tiles, g, t, features, out)
                 continue
             block = _BLOCK * TILE // max(last - first, 256)
-            for b in range(0, tiles.count, block):
-                size = min(block, tiles.count - b)
+            for b in range(0, tiles.resamples, block):
+                size = min(block, tiles.resamples - b)
                 flat = scratch[: size * (last - first)]
                 flat[:] = 0
                 counts = flat.reshape(size, last - first)
@@ -144,7 +144,7 @@ def counts(tiles: Tiles, out: Array) -> None:
             if tiles.edges[t + 1] - tiles.edges[t] > 1:
                 _count(tiles, g, t, 0, words, out[g], tiles.edges[t])
                 continue
-            for b in range(tiles.count):
+            for b in range(tiles.resamples):
                 out[g, b, tiles.edges[t]] = _take(tiles, g, t, b)
 
 
@@ -156,12 +156,12 @@ def picks(tiles: Tiles, out: Array) -> None:
     for g in range(len(tiles.keys)):
         for t in range(len(tiles.fixed)):
             first, width, b = tiles.edges[t], tiles.fixed[t], 0
-            while b < tiles.count and width > TILE:
+            while b < tiles.resamples and width > TILE:
                 key, row = word(word(tiles.keys[g], 2 * t), tiles.start + b), out[g, b, first:]
                 for i in range(width):
                     row[i] = first + np.int64(below(word(key, i), width))
                 b += 1
-            while b < tiles.count:
+            while b < tiles.resamples:
                 ready, draws, step = _draw(tiles, g, t, b, words)
                 for r in range(ready):
                     row, mine = out[g, b + r, first:], indices[r * step :]

@@ -122,7 +122,7 @@ class Fit(Evaluator):
         self.names = self.output.names if self.output else names
         self.traits = [self.output.traits if self.output else Traits(smooth=True)] * len(self.names)
         self.scalar = bool(self.output and self.output.scalar)
-        if table.count <= len(names):
+        if table.count <= len(names) and not table.centres:
             raise ValueError(
                 f"The model has {len(names)} parameters and only {table.count} rows. "
                 "Use fewer terms, or more data."
@@ -146,6 +146,7 @@ class Fit(Evaluator):
 
     def evaluate_with_errors(self, batch: Batch) -> tuple[Array, Array]:
         parameters, inner = self.refit(batch, spread=True)
+        assert inner is not None
         mix = self.basis
         if self.output and self.output.matrix is not None:
             mix = self.output.matrix @ self.basis
@@ -206,7 +207,7 @@ def inverses(packed: Array, p: int) -> Array:
 
 
 def sandwich(batch: Batch, bread: Array, scores: Array) -> Array:
-    """Give covariances (B, p, p) from the scores (B, p, U) of the units, with no small-sample factor."""
+    """Give covariances (B, p, p) from units' scores (B, p, U), with no small-sample factor."""
     weighted, edges = scores * batch.weights[0][:, None], batch.units.edges
     meat = weighted @ scores.transpose(0, 2, 1)
     if len(edges) > 2:

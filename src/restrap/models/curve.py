@@ -1,4 +1,4 @@
-"""Nonlinear least squares, refitted by Levenberg and Marquardt's method on many resamples at once."""
+"""Nonlinear least squares, refitted by Levenberg–Marquardt on many resamples at once."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -178,7 +178,7 @@ class _CurveFit(Fit):
         return np.array([np.vecdot(weighted[:, i], slopes[:, j]) for i, j in pairs]), weighted
 
     def _minimised(self, weights: Array, y: Array, start: Array, tolerance: float = 1e-10) -> Array:
-        """Give the parameters (B, p); a step must promise less than tolerance of the fit's error."""
+        """Give parameters (B, p) at which a step promises under tolerance of the error."""
         weights, y = np.broadcast_arrays(weights * self._prior, y)
         found = np.full((len(weights), self.parameters), np.nan)
         active, damping = np.arange(len(weights)), np.zeros(len(weights))

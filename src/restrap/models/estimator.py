@@ -11,7 +11,8 @@ from restrap.arrays import Array
 from restrap.data.source import Position, Source
 from restrap.data.table import Key, Table
 from restrap.models.base import Model, points
-from restrap.models.design import predictors_of
+from restrap.models.design import predictor_names, predictors_of
+from restrap.schemes.batch import Batch
 from restrap.schemes.residuals import Fitted
 from restrap.statistics.base import Evaluator
 from restrap.statistics.function import Calls, Function
@@ -59,11 +60,22 @@ class Estimator(Model):
         if len(source.members) != 2 or self.weights is not None:
             raise TypeError("An estimator takes data as a tuple (X, y), and no weights.")
         columns = predictors_of(source)
-        source.keep_members()
+        source.keep_members(gaps_allowed=self._takes_gaps(source))
         numeric = source.members[1].is_numeric(0)
         response = source.number(Position(len(columns))) if numeric else None
-        titles = [f"x{j}" if source.names[j] is None else source.title(j) for j in columns]
-        return self.but(response=response, titles=titles)
+        return self.but(response=response, titles=predictor_names(source))
+
+    def _takes_gaps(self, source: Source) -> bool:
+        """Say whether it deals with missing predictors itself, as a pipeline with an imputer does."""
+        predictors, response = source.members
+        if not hasattr(self._template, "steps") or not predictors.missing() or response.missing():
+            return False
+        rows = np.arange(source.size)
+        try:
+            self.trained(as_matrix(predictors.take(rows, {})), response.take(rows, {}))
+        except ValueError:
+            return False
+        return True
 
     response: Key
     titles: list[str]
@@ -73,6 +85,7 @@ class Estimator(Model):
         if not hasattr(last, "coef_"):
             return None
         slopes, levels = np.ravel(last.coef_), np.ravel(getattr(last, "intercept_", []))
+        levels = levels if getattr(last, "fit_intercept", True) else levels[:0]
         same = last is estimator and len(slopes) == len(self.titles)
         names = self.titles if same else [f"coef {j}" for j in range(len(slopes))]
         firsts = (
@@ -83,7 +96,14 @@ class Estimator(Model):
     def _figures(self, predictors: Any, response: Any) -> Any:
         estimator = self.trained(as_matrix(predictors), response)
         if self.new_x is not None:
-            predicted = np.ravel(estimator.predict(self.new_x))
+            binary = len(getattr(estimator, "classes_", ())) == 2 and hasattr(
+                estimator, "predict_proba"
+            )
+            predicted = (
+                estimator.predict_proba(self.new_x)[:, 1]
+                if binary
+                else np.ravel(estimator.predict(self.new_x))
+            )
             return dict(zip(points(len(predicted)), predicted, strict=True))
         parameters = self._parameters(estimator)
         if parameters is None:
@@ -128,6 +148,12 @@ class _Refits(Calls):
         super().__init__(function, table)
         self._model = model
 
+    def _weighted(self, batch: Batch) -> Array:
+        raise ValueError(
+            "Bayesian, Poisson and LittleBags give weights, and an estimator is refitted on rows. "
+            "Use rs.Pairs()."
+        )
+
     def _arguments(self, rows: Array) -> Sequence[Any]:
         predictors, response = next(self.table.take(rows[None, None]).arguments())
         return as_matrix(predictors), response
@@ -138,8 +164,11 @@ class _Refits(Calls):
 
     @cached_property
     def fitted(self) -> Fitted:
-        if self._model.response is None:
-            raise ValueError("Residuals need a response that is a number; use rs.Pairs().")
+        if self._model.response is None or self._model.classifies:
+            raise ValueError(
+                "Residual, ParametricResidual, Wild and prediction intervals add noise to a "
+                "number, and this response is a class. Use rs.Pairs()."
+            )
         rows, y = np.arange(self.table.size), self.table[self._model.response][0]
         values = self._predicted(rows, rows)
 
@@ -151,8 +180,10 @@ class _Refits(Calls):
                 residuals[test] = y[test] - self._predicted(rows[~test], rows[test])
             return residuals
 
-        return Fitted(self._model.response, values, y - values, 1.0, held_out, len(rows))
+        return Fitted(
+            self._model.response, values, y - values, 1.0, held_out, len(rows), flexible=True
+        )
 
     def columns(self) -> Iterator[Array]:
-        if self._model.response is not None:
+        if self._model.response is not None and not self._model.classifies:
             yield self.fitted.residuals[None]

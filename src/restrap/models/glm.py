@@ -31,7 +31,7 @@ from restrap.statistics.base import Traits
 from restrap.statistics.builtin import check_range
 from restrap.statistics.moments import POSITIVE, SHARE
 
-_MOST_STEPS = 30
+_MOST_STEPS = 40
 _CONVERGED = 1e-4  # a step this short leaves an error of about its square
 
 
@@ -52,12 +52,22 @@ def _logistic(eta: Array) -> Array:
     return np.reciprocal(odds, out=odds)
 
 
-def _binomial(rng: np.random.Generator, mean: Array, trials: Any, _: float) -> Array:
+def _binomial(rng: np.random.Generator, mean: Array, trials: Any, dispersion: float) -> Array:
     if np.any(trials % 1):
         raise ValueError(
             "To simulate a binomial response, weights must be whole numbers of trials."
         )
+    if dispersion > 1:  # beta-binomial
+        size = np.maximum((trials - dispersion) / (dispersion - 1), 0.01)
+        mean = rng.beta(mean * size + 1e-12, (1 - mean) * size + 1e-12)
     return rng.binomial(np.asarray(trials, np.int64), mean) / trials
+
+
+def _poisson(rng: np.random.Generator, mean: Array, exposure: Any, dispersion: float) -> Array:
+    rate = mean * exposure
+    if dispersion > 1:  # negative binomial
+        rate = rng.gamma(rate / (dispersion - 1), dispersion - 1)
+    return rng.poisson(rate) / exposure
 
 
 FAMILIES = {
@@ -73,7 +83,7 @@ FAMILIES = {
         np.log,
         np.exp,
         lambda y, m: (y - m, m),
-        lambda rng, m, w, _: rng.poisson(m * w) / w,
+        _poisson,
         0,
         POSITIVE,
     ),
@@ -151,6 +161,7 @@ class _GeneralisedFit(Fit):
         # Scaled so that a step of 1 in any coordinate moves the linear predictor by about 1.
         self._rows, self.basis = rows * n**0.5, coordinates.basis * n**0.5
         self._products = packed_products(self._rows[:, None])
+        self._flat = 1e-9 * np.mean(self._prior * family.newton(*[np.full(n, y.mean())] * 2)[1])
         start = self._rows @ family.link((y + y.mean()) / 2) / n
         (self._solution,), _ = self._newton(np.ones((1, n)), y[None], start, polish=True)
         if np.isnan(self._solution).any():
@@ -163,6 +174,8 @@ class _GeneralisedFit(Fit):
         score, variance = family.newton(y, mean)[0], family.newton(mean, mean)[1]
         pearson = score * np.sqrt(self._prior / variance)
         dispersion = pearson @ pearson / degrees
+        if model.family != "gamma" and dispersion < 1 + 3 * (2 / degrees) ** 0.5:
+            dispersion = 1.0  # counts keep their own law unless they are clearly overdispersed
 
         def simulate(rng: np.random.Generator, means: Array) -> Array:
             return family.draw(rng, means, self._prior if means.shape[-1] == n else 1.0, dispersion)
@@ -186,7 +199,9 @@ class _GeneralisedFit(Fit):
             )[:, 0]
             step = solve(packed, gradient[None])[0].T
             length = np.abs(step).max(axis=1)
-            solutions[active] += step / np.maximum(length / 2, 1)[:, None]
+            length[packed.max(axis=0) < self._flat] = np.nan  # all is separated
+            reach = np.maximum(np.abs(solutions[active]).max(axis=1) / 2, 2)
+            solutions[active] += step / np.maximum(length / reach, 1)[:, None]
             going = length > (_CONVERGED**2 if polish else _CONVERGED)
             if not going.any():
                 return solutions, curvatures

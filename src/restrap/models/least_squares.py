@@ -1,12 +1,13 @@
 """Least squares as a function of sums, so that no resample is refitted row by row."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import Table
+from restrap.data.table import CLUSTER, Table
 from restrap.data.units import Units
 from restrap.kernels.linear import solve
 from restrap.kernels.products import weighted_sums
@@ -28,6 +29,7 @@ from restrap.schemes.base import Needs
 from restrap.schemes.batch import Batch
 from restrap.schemes.residuals import Fitted, Responses
 
+ANCHOR = "anchor"  # its key among a table's centres
 _MOST_HELD = 2**24  # products kept for all rows; past it they are made again for each batch
 
 
@@ -37,6 +39,19 @@ class Anchor(NamedTuple):
     coordinates: Coordinates
     level: float  # taken off the response before anything else
     solution: Array
+
+
+def triangle(table: Table) -> Array:
+    """Give R of the QR factorisation of [X y]: a few rows that have the same fit as them all."""
+    roots = np.reshape(np.sqrt(weights_of(table)), (-1, 1))
+    return np.asarray(np.linalg.qr(np.c_[table.finite(X)[0], table.finite(Y)[0]] * roots, mode="r"))
+
+
+def anchor_from(triangles: Array, names: Sequence[str]) -> Anchor:
+    """Solve the stacked triangles of a stream's chunks."""
+    padded = np.vstack([triangles, np.zeros((len(names), triangles.shape[1]))])
+    coordinates, rows = orthogonalised(padded[:, :-1], 1.0, names)
+    return Anchor(coordinates, 0.0, rows @ padded[:, -1])
 
 
 class LeastSquares(Model):
@@ -57,8 +72,6 @@ class LeastSquares(Model):
     >>> rs.regression((x, y), rs.LeastSquares(intercept=False), rng=1).estimate.round(1)
     array([2.])
     """
-
-    anchor: Anchor | None = None
 
     def __init__(
         self, formula: str | None = None, *, weights: Any = None, intercept: bool = True
@@ -86,15 +99,14 @@ class LinearFit(Fit):
     def __init__(self, model: LeastSquares, table: Table) -> None:
         predictors, y = table.finite(X)[0], table.finite(Y)[0]
         roots = np.sqrt(weights_of(table))
-        if model.anchor is None:
-            super().__init__(model, table)
+        super().__init__(model, table)
+        if ANCHOR in table.centres:
+            coordinates, level, solution = table.centres[ANCHOR]
+            self.rows = coordinates.rows(predictors) * roots
+        else:
             coordinates, self.rows = orthogonalised(predictors, roots, model.design.names)
             level = 0.0 if coordinates.constant is None else float(y.mean())
-            self.anchor = Anchor(coordinates, level, self.rows @ ((y - level) * roots))
-        else:
-            self.table, self.parameters, self.anchor = table, model.width, model.anchor
-            self.rows = self.anchor.coordinates.rows(predictors) * roots
-        coordinates, level, solution = self.anchor
+            solution = self.rows @ ((y - level) * roots)
         self.basis, self.coefficients = coordinates.basis, coordinates.basis @ solution
         if coordinates.constant is not None:
             self.coefficients += level * coordinates.constant
@@ -123,6 +135,10 @@ class LinearFit(Fit):
     def features(self) -> Array:
         """Each row's share of Q'Q, packed, and of Q'e."""
         return self._products(slice(None))
+
+    def adopt(self, features: Array, table: Table) -> None:
+        self.features, self._held = features, True
+        self.needs, self.has_errors = self.needs._replace(weights=False), CLUSTER in table
 
     def _sums(self, batch: Batch) -> Array:
         if not self.needs.weights:

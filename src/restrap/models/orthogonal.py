@@ -38,7 +38,7 @@ def orthogonalised(
     if dependent.any():
         raise ValueError(
             f"The predictor {names[dependent.argmax()]!r} is constant or a combination of earlier "
-            "ones, so its coefficient is not determined. Leave it out; an intercept is added for you."
+            "ones, so its coefficient is not determined. Leave it out; an intercept is added."
         )
     unmix = np.linalg.inv(r)
     basis = unmix if constant is None else unmix - np.outer(constant, shift @ unmix)

@@ -18,7 +18,7 @@ from restrap.schemes.stream import PILOT, Stream, fitting
 FROM_ROOTS = ("normal", "basic")
 FROM_QUANTILES = (*FROM_ROOTS, "percentile", "bc", "expanded")
 FROM_JACKKNIFE = ("bca", "expanded_bca")
-FROM_NESTING = ("studentized", "double")
+FROM_NESTING = ("studentized", "expanded_studentized", "double")
 FROM_INDEPENDENT_ROWS = ("order_statistic", "clopper_pearson", "wilson")
 USUAL_CHOICES = ("studentized", "expanded_bca", "expanded")
 
@@ -35,12 +35,11 @@ class Needs(NamedTuple):
 class Subject(Protocol):
     """The statistic on its data, as a scheme sees it."""
 
-    table: Table
+    data: Table
+    table: Table  # the data, or the same with identical rows merged
     needs: Needs
     evaluator: Any
-
-    @property
-    def estimate(self) -> Array: ...
+    estimate: Array
 
     def evaluate(self, draws: Batch | Table) -> Array:
         """Give the statistic (K, B) on a batch, or on a stack of new data sets."""
@@ -92,6 +91,7 @@ class Terms:
     inner_scale: Any = 1.0  # does the same for a standard error within a resample
     lone_strata: int = 0  # strata of one unit, which add no variance
     exhaustive: int | None = None  # the number of resamples, where all are listed
+    unlike_units: bool = False  # clusters, strata, groups or regression rows
     suits_extremes: bool = False
     self_normalises: bool = False  # studentizing is worth nested resamples at any n
     assumes_independence: bool = False
@@ -112,6 +112,7 @@ class Sampler(ABC):
             self.terms,
             scheme=scheme,
             unit=units.noun,
+            unlike_units=units.clustered or strata > 1,
             degrees=total - strata,
             retained=1 - strata / total,
             lone_strata=int((units.sizes == 1).sum()) if strata > 1 else 0,
@@ -124,6 +125,13 @@ class Sampler(ABC):
     @abstractmethod
     def draw(self, start: int, stop: int) -> Batch | Table:
         """Give resamples start to stop, as a batch or as a stack of new data sets."""
+
+    def prepare(self, count: int, runner: Any) -> None:  # noqa: B027
+        """Do whatever must precede the first count resamples."""
+
+    def replicates(self, start: int, stop: int) -> Array:
+        """Give the statistic (K, B) on resamples start to stop."""
+        return self.subject.evaluate(self.draw(start, stop))
 
     @property
     def draws(self) -> int:
@@ -150,9 +158,10 @@ class Sampler(ABC):
         return self.terms.scheme
 
 
-def check_simulable(scheme: Scheme, table: Table) -> None:
+def check_simulable(scheme: Scheme, subject: Subject) -> None:
     """Check that new values for the user's columns would reach the statistic."""
-    if not table.measured or len(table.measured) < len(table.profiles):
+    table, is_model = subject.table, hasattr(subject.evaluator, "is_linear")
+    if is_model or not table.measured or len(table.measured) < len(table.profiles):
         raise ValueError(
             f"{type(scheme).__name__} simulates columns of numbers, so it cannot serve a "
             "regression, class labels, or weights given as an array. Use another scheme, such "

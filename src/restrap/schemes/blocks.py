@@ -121,7 +121,7 @@ class _Joiner(Simulator):
 
 class _Joined(Batch):
     def __init__(self, sampler: _Joiner, runs: Runs) -> None:
-        super().__init__(sampler.units, runs.count)
+        super().__init__(sampler.units, runs.resamples)
         self._sampler, self._runs = sampler, runs
         self.size = runs.size
 

@@ -76,6 +76,11 @@ class Parametric(Scheme):
                 "Parametric takes a SciPy family, such as scipy.stats.gamma with no brackets, "
                 "or both fit= and simulate=."
             )
+        for name in set(fixed) - {"method", "optimizer"}:
+            if not name.startswith("f"):
+                raise TypeError(
+                    f"To hold a parameter, write f{name}=; SciPy takes {name}= for a guess."
+                )
         vars(self).update(family=family, fit=fit, simulate=simulate, fixed=fixed or None)
 
     def request(self, source: Source) -> None:
@@ -84,7 +89,7 @@ class Parametric(Scheme):
 
     def plan(self, subject: Subject, stream: Stream) -> Sampler:
         table = subject.table
-        check_simulable(self, table)
+        check_simulable(self, subject)
         if self.fit and self.simulate:
             parameters = self.fit(*next(table.arguments()))
             draw: Draw = partial(_own_draws, self.simulate, parameters, table.measured)
@@ -139,7 +144,7 @@ def _family_draws(
 
 
 def _own_draws(
-    simulate: Any, parameters: Any, keys: list[int], rng: np.random.Generator, count: int, size: int
+    simulate: Any, parameters: Any, keys: list[Any], rng: np.random.Generator, count: int, size: int
 ) -> Array:
     drawn = np.empty((count, size, len(keys)))
     for rows in drawn:

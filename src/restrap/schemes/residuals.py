@@ -42,6 +42,7 @@ class Fitted(NamedTuple):
     rescaled: Callable[[], Array]  # residuals that are as large as the true noise
     degrees: int
     simulate: Callable[[np.random.Generator, Array], Array] | None = None  # responses from means
+    flexible: bool = False  # its residuals may be far smaller than the noise
 
 
 class Responses(Batch):
@@ -70,8 +71,13 @@ class Responses(Batch):
         yield self.units.table.replacing({self.fit.response: self.responses})
 
 
+def fitted_of(evaluator: Any) -> Fitted | None:
+    """Give a model's fit, or None for any other statistic."""
+    return getattr(evaluator, "fitted", None)
+
+
 def _fit_of(scheme: Scheme, subject: Subject, *, additive: bool) -> Fitted:
-    fit: Fitted | None = getattr(subject.evaluator, "fitted", None)
+    fit = fitted_of(subject.evaluator)
     name = type(scheme).__name__
     if fit is None:
         raise ValueError(f"{name} resamples a model's noise, so it belongs to rs.regression.")
@@ -148,7 +154,7 @@ class ParametricResidual(Scheme):
             law = self.family(*fitted(self.family, pool[:, None], {}))
             centre = law.mean() if np.isfinite(law.mean()) else law.median()
         spread = np.sqrt(
-            np.mean(pool**2) if fit.degrees == n else fit.residuals @ fit.residuals / fit.degrees
+            np.mean(pool**2) if fit.flexible else fit.residuals @ fit.residuals / fit.degrees
         )
 
         def draw(rng: np.random.Generator, _: int) -> Array:
@@ -162,7 +168,10 @@ class ParametricResidual(Scheme):
         def noise(start: int, stop: int) -> Array:
             return stream.generate(start, stop, chunk, draw)[0]
 
-        return _Noise(self, subject, stream, fit, noise, shrunk=False)
+        sampler = _Noise(self, subject, stream, fit, noise, shrunk=False)
+        if self.family is not None:
+            sampler.state(details={"parameters": law.args})
+        return sampler
 
 
 @dataclass(frozen=True, repr=False)
@@ -202,6 +211,8 @@ class Wild(Scheme):
     def plan(self, subject: Subject, stream: Stream) -> Sampler:
         fit, table = _fit_of(self, subject, additive=True), subject.table
         units = Units.of(table) if self.cluster is None else clusters_of(table)
+        if fit.flexible and np.std(held_out := fit.rescaled()) > 1.25 * np.std(fit.residuals):
+            fit = fit._replace(residuals=held_out)  # it overfits, so its own are not the noise
         usual = "rademacher" if units.count >= _FEWEST_FOR_SIGNS else "webb"
         scheme = replace(self, distribution=self.distribution or usual)
         return WildSampler(scheme, subject, replace(units, varying=False), stream, fit)

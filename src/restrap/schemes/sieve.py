@@ -50,7 +50,7 @@ class Sieve(Scheme):
             whole_number("The order of Sieve", self.order, 0)
 
     def plan(self, subject: Subject, stream: Stream) -> Sampler:
-        check_simulable(self, subject.table)
+        check_simulable(self, subject)
         return _Autoregression(self, subject, stream)
 
 
@@ -112,7 +112,9 @@ class _Autoregression(Simulator):
         self._shocks = np.ascontiguousarray((shocks - shocks.mean(axis=0)).T)
         if not order:
             return
-        companion = np.vstack([np.hstack(self._coefficients), np.eye(d * (order - 1), d * order)])
+        companion = np.vstack(
+            [np.hstack([*self._coefficients]), np.eye(d * (order - 1), d * order)]
+        )
         if np.abs(np.linalg.eigvals(companion)).max() >= 1:
             raise BootstrapFailure(
                 "The fitted autoregression is not stationary, so the series has no fixed mean. "

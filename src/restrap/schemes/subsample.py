@@ -10,7 +10,7 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.data.table import Table
 from restrap.data.units import Units
-from restrap.errors import whole_number
+from restrap.errors import number_in, whole_number
 from restrap.kernels import rows
 from restrap.schemes.base import FROM_ROOTS, Sampler, Scheme, Subject, Terms
 from restrap.schemes.stream import PILOT, Stream, fitting
@@ -38,7 +38,8 @@ class Subsample(Scheme):
     --------
     >>> import numpy as np, restrap as rs
     >>> x = np.random.default_rng(0).uniform(0, 1, 200)
-    >>> low, high = rs.bootstrap(x, "max", scheme=rs.Subsample(convergence_rate=1), rng=1).interval()
+    >>> scheme = rs.Subsample(convergence_rate=1)
+    >>> low, high = rs.bootstrap(x, "max", scheme=scheme, rng=1).interval()
     >>> low < 1 < high
     True
     """
@@ -51,10 +52,8 @@ class Subsample(Scheme):
     def __post_init__(self) -> None:
         if self.size is not None:
             whole_number("The size of Subsample", self.size, 1)
-        if self.convergence_rate is not None and not 0 < self.convergence_rate < math.inf:
-            raise ValueError(
-                f"convergence_rate must be positive, such as 0.5 or 1, not {self.convergence_rate}."
-            )
+        if self.convergence_rate is not None:
+            number_in("convergence_rate", self.convergence_rate, 0, math.inf, "0.5 or 1")
 
     def plan(self, subject: Subject, stream: Stream) -> Sampler:
         n = subject.table.size

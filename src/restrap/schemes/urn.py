@@ -38,7 +38,7 @@ class Tiling:
         if whole_strata or (units.frequency is None and units.sizes.max() <= TILE and not all_vary):
             return
         split = np.flatnonzero(units.sizes > (0 if all_vary else TILE))
-        cuts = [units.edges, *(np.arange(*units.edges[h : h + 2], TILE) for h in split)]
+        cuts = [units.edges, *(np.arange(units.edges[h], units.edges[h + 1], TILE) for h in split)]
         if units.frequency is not None:
             cuts.append(np.flatnonzero(units.frequency > 1))
         self.edges = np.unique(np.concatenate(cuts))
@@ -78,7 +78,7 @@ class Drawn(Batch):
     """Resamples that are drawn as they are read, so that sums need no weights."""
 
     def __init__(self, units: Units, address: Tiles) -> None:
-        super().__init__(units, address.count)
+        super().__init__(units, address.resamples)
         self._address = address
 
     def _weights(self) -> Array:
@@ -131,10 +131,15 @@ class Urn(Sampler):
     def __init__(self, scheme: Scheme, subject: Subject, units: Units, stream: Stream) -> None:
         super().__init__(scheme, subject, units, stream)
         self.gives_rows = subject.needs.rows
+        if units.frequency is not None and subject.data.count > subject.data.size:
+            # Only counts are left of most rows, so there are no resamples to nest in.
+            self.state(methods=FROM_QUANTILES + FROM_JACKKNIFE, preferred=USUAL_CHOICES[1:])
         self._ranks: tuple[int, ...] = ()
         if len(units.sizes) == 1 and not units.clustered:
             self._ranks = subject.needs.ranks
-            self.state(methods=Urn.terms.methods + FROM_INDEPENDENT_ROWS, assumes_independence=True)
+            self.state(
+                methods=self.terms.methods + FROM_INDEPENDENT_ROWS, assumes_independence=True
+            )
 
     @cached_property
     def _tiling(self) -> Tiling:

@@ -93,7 +93,13 @@ class _Reweighted(Weighted):
 
 class _Weigher(Sampler):
     terms = Terms(
-        (*FROM_QUANTILES, *FROM_JACKKNIFE, "studentized", *FROM_INDEPENDENT_ROWS),
+        (
+            *FROM_QUANTILES,
+            *FROM_JACKKNIFE,
+            "studentized",
+            "expanded_studentized",
+            *FROM_INDEPENDENT_ROWS,
+        ),
         USUAL_CHOICES,
         assumes_independence=True,
         nests=False,

@@ -2,14 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from restrap.arrays import Array
 from restrap.data.source import Source
-from restrap.data.table import Key, Table
+from restrap.data.table import FEATURES, Key, Table
 from restrap.schemes.base import Needs
 from restrap.schemes.batch import Batch
 
@@ -24,12 +24,16 @@ class Traits(NamedTuple):
     low: float = -math.inf  # the parameter's range
     high: float = math.inf
     positive: bool = False  # no resample of these data makes it negative
+    quotient: bool = False  # it may divide by something near zero
+    pivotal: bool = True  # small samples estimate its standard error well enough to divide by
 
 
 class Proportion(NamedTuple):
-    """The estimate is a share of independent trials (G,)."""
+    """The estimate is a share of independent trials (G,), stretched over a range."""
 
     trials: Array
+    low: float
+    high: float
 
 
 class Quantile(NamedTuple):
@@ -52,7 +56,8 @@ class Evaluator(ABC):
     needs: Needs
     scalar = True  # the caller asked for one number
     has_errors = False  # it has a formula for its standard error within a resample
-    ranked_column: Key = None  # the column that needs.ranks refers to
+    lacks_some_errors = False  # that formula gives NaN for some components
+    levels: Mapping[Key, Sequence[float]] = {}  # by column, if it is made of plain quantiles
     exact_jackknife = 250  # the most units that are worth leaving out one at a time
     effort = 1  # the work for each row of a resample, counted in draws
     parameters = 1  # degrees of freedom that fitting uses up
@@ -84,6 +89,10 @@ class Evaluator(ABC):
     def failure(self) -> Exception | None:
         """Give an exception that was taken for a failed resample."""
         return None
+
+    def adopt(self, features: Array, table: Table) -> None:
+        """Use a reduced table's features (k, G, n) in place of those of its own rows."""
+        raise NotImplementedError
 
     def weighted(self, shares: Array, scale: float) -> "Evaluator":
         """Apply the sampling weights shares (G, n) × scale."""
@@ -117,6 +126,14 @@ class Statistic(ABC):
     @abstractmethod
     def bind(self, table: Table) -> Evaluator:
         """Prepare to evaluate on a table's resamples."""
+
+    def on(self, table: Table) -> Evaluator:
+        """Bind to a table, or to the features that are left of a stream."""
+        if not table.pilots:
+            return self.bind(table)
+        evaluator = self.bind(table.pilots[table.group_key])
+        evaluator.adopt(np.ascontiguousarray(np.moveaxis(table[FEATURES], -1, 0)), table)
+        return evaluator
 
     def _combined(self, symbol: str, other: Any, *, reflected: bool = False) -> "Statistic":
         from restrap.statistics.combined import arithmetic  # it builds on this module

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from restrap.data.source import Source
+from restrap.data.source import Position, Source
 from restrap.data.table import Key, Table
 from restrap.errors import listing
 from restrap.statistics.base import Evaluator, Statistic
@@ -45,6 +45,8 @@ class Builtin(Statistic):
         if weights is not None:
             weights = source.number(weights, "weights", reserve=True)
         columns = self.columns or source.free_columns()
+        if not self.columns and len(columns) < (self.arity or 1):  # the labels may be one of them
+            columns = [Position(j) for j in range(len(source.names)) if j != weights]
         if self.arity == 1 and len(columns) > 1:
             positions = [source.position(column) for column in columns]
             titles = [str(j) if p is None else source.title(p) for j, p in enumerate(positions)]
@@ -55,7 +57,7 @@ class Builtin(Statistic):
         if not columns or self.arity not in (None, len(columns)):
             raise ValueError(
                 f"{self.name} needs {self.arity or 'some'} column{'s' * (self.arity != 1)}, and "
-                f"{len(columns)} {'were named' if self.columns else 'are free'} of "
+                f"was given {len(columns)} of "
                 f"{listing(map(source.title, range(len(source.names))))}. Pass a tuple such as "
                 f"(x, y), or name them: rs.stats.{self.name}(...)."
             )

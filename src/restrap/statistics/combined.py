@@ -16,10 +16,18 @@ import numpy as np
 
 from restrap.arrays import Array
 from restrap.data.source import Source
-from restrap.data.table import Table
+from restrap.data.table import Key, Table
 from restrap.schemes.base import Needs
 from restrap.schemes.batch import Batch
-from restrap.statistics.base import Evaluator, Exact, Statistic, Traits, finite_or_nan
+from restrap.statistics.base import (
+    Evaluator,
+    Exact,
+    Proportion,
+    Quantile,
+    Statistic,
+    Traits,
+    finite_or_nan,
+)
 from restrap.statistics.means import Finish, Means, Size
 
 OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
@@ -93,13 +101,16 @@ class _Parts(Evaluator):
     ) -> None:
         self.table, self.traits, self._rules, self._parts = table, traits, rules, parts
         needs = [part.needs for part in parts]
-        ranks: set[int] = set()
+        levels: dict[Key, list[float]] = {}
+        for part in parts if all(part.levels for part in parts) else ():
+            for key, own in part.levels.items():
+                levels.setdefault(key, []).extend(own)
+        self.levels = levels
+        # So that a mean's interval does not depend on what is asked for beside it.
+        self.has_errors = isinstance(rules, Collection) and any(part.has_errors for part in parts)
+        self.lacks_some_errors = not all(p.has_errors and not p.lacks_some_errors for p in parts)
         # Order statistics alone keep the joint law only if every part reads the same column.
-        if all(own.ranks for own in needs) and len({part.ranked_column for part in parts}) == 1:
-            ranks, self.ranked_column = (
-                ranks.union(*(own.ranks for own in needs)),
-                parts[0].ranked_column,
-            )
+        ranks = {rank for own in needs for rank in own.ranks} if len(levels) == 1 else ()
         self.needs = Needs(
             weights=any(own.weights for own in needs),
             rows=any(own.rows for own in needs),
@@ -113,6 +124,20 @@ class _Parts(Evaluator):
 
     def evaluate(self, batch: Batch) -> Array:
         return self._finished([list(part.evaluate(batch)) for part in self._parts])
+
+    def evaluate_with_errors(self, batch: Batch) -> tuple[Array, Array]:
+        def both(part: Evaluator) -> tuple[Array, Array]:
+            if part.has_errors:
+                return part.evaluate_with_errors(batch)
+            values = part.evaluate(batch)
+            return values, np.full_like(values, np.nan)
+
+        values, errors = zip(*map(both, self._parts), strict=True)
+        return np.concatenate(values), np.concatenate(errors)
+
+    def leave_one_out(self) -> Array | None:
+        values: list[Any] = [part.leave_one_out() for part in self._parts]
+        return None if any(own is None for own in values) else self._finished(values)
 
     def exact(self, whole: Batch) -> Sequence[Exact]:
         return self._rules.carried([part.exact(whole) for part in self._parts])
@@ -134,7 +159,8 @@ class Collection(Combination):
     def finish(self, values: Lists) -> Sequence[Any]:
         return [value for own in values for value in own]
 
-    carried = finish
+    def carried(self, facts: Lists) -> Sequence[Any]:
+        return self.finish(facts)
 
     def describe(self, parts: Sequence[Evaluator]) -> tuple[list[str], list[Traits], bool]:
         names = [
@@ -168,6 +194,13 @@ class Arithmetic(Combination):
     def finish(self, values: Lists) -> Sequence[Any]:
         return [OPERATORS[self.symbol](a, b) for a, b in self._pairs(values, np.float64)]
 
+    def carried(self, facts: Lists) -> Sequence[Any]:
+        # A proportion that is only moved or stretched, as into a percentage, keeps its trials.
+        left, right = self._numbers
+        if right or (left and self.symbol != "/"):
+            return [None if isinstance(fact, Proportion | Quantile) else fact for fact in facts[0]]
+        return super().carried(facts)
+
     def describe(self, parts: Sequence[Evaluator]) -> tuple[list[str], list[Traits], bool]:
         def number(value: float) -> Traits:
             return Traits(smooth=True, low=value, high=value, positive=value > 0)
@@ -198,6 +231,8 @@ def combined_traits(symbol: str, left: Traits, right: Traits) -> Traits:
         low=low,
         high=high,
         positive=positive,
+        quotient=left.quotient or right.quotient or symbol == "/",
+        pivotal=left.pivotal and right.pivotal,
     )
 
 

@@ -38,7 +38,7 @@ def function(function: Callable[..., Any]) -> Statistic:
 def read_output(output: Any) -> tuple[list[str] | None, Array]:
     """Give the names, if it has any, and the numbers in what a user's function returned."""
     names = getattr(output, "_fields", None)
-    if hasattr(output, "keys") and np.ndim(getattr(output, "values", None)) < 2:
+    if hasattr(output, "keys") and np.ndim(getattr(output, "values", 0)) < 2:
         names, output = list(output.keys()), [value for _, value in output.items()]
     elif hasattr(output, "columns") and len(output) == 1:
         names, output = getattr(output, "column_names", output.columns), np.asarray(output)[0]
@@ -48,7 +48,7 @@ def read_output(output: Any) -> tuple[list[str] | None, Array]:
         values = np.asarray(output).astype(np.float64, casting="same_kind")
     except (TypeError, ValueError):
         raise TypeError(
-            f"The function must return a number, or an array, dict or Series of them, not {output!r}."
+            f"The function must return a number, or an array, dict or Series, not {output!r}."
         ) from None
     if names is not None and values.shape != (len(names),):
         raise TypeError("Each entry that the function returns must be a single number.")
@@ -155,7 +155,7 @@ class Calls(Evaluator):
         return self._failure
 
     def evaluate(self, batch: Batch) -> Array:
-        if batch.units.weighted:
+        if batch.units.weighted or batch.units.frequency is not None:
             values = self._weighted(batch)
         else:
             values = np.concatenate([self._stack(table) for table in batch.tables()])

@@ -101,10 +101,16 @@ class Means(Evaluator):
     def exact(self, whole: Batch) -> Sequence[Exact]:
         counts = self._finished(self.trials, list(whole.sums(self.features)), whole)
         ones = np.ones(whole.shape)
-        return [None if n is None else Proportion(np.rint(n * ones)[:, 0]) for n in counts]
+        return [
+            None if n is None else Proportion(np.rint(n * ones)[:, 0], traits.low, traits.high)
+            for n, traits in zip(counts, self.traits, strict=True)
+        ]
 
     def series(self) -> Iterator[Array]:
         return iter(self.features[:, 0])
+
+    def adopt(self, features: Array, table: Table) -> None:
+        self.features, self.parts = features, list(features)
 
     def weighted(self, shares: Array, scale: float) -> "Means":
         def finish(means: Sequence[Any], size: Size) -> Sequence[Any]:

@@ -11,6 +11,7 @@ from restrap.data.source import Source
 from restrap.data.table import Key, Table
 from restrap.errors import listing
 from restrap.kernels import ranks
+from restrap.statistics import leave_one_out
 from restrap.statistics.base import Evaluator, Statistic, Traits
 from restrap.statistics.builtin import Builtin, check_range
 from restrap.statistics.means import Means, Size, spread
@@ -91,7 +92,9 @@ def auc(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
 
 def _auc(table: Table, truth: Key, score: Key) -> Ranked:
     columns = [(table[score], table[truth])]
-    return Ranked(table, columns, lambda b, r: [ranks.auc(b.weights, r)], [SHARE])
+    return Ranked(
+        table, columns, lambda b, r: [ranks.auc(b.weights, r)], [SHARE], leave_one_out.auc
+    )
 
 
 def average_precision(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
@@ -107,7 +110,13 @@ def average_precision(*columns: Any, positive: Any = None, weights: Any = None) 
 
 def _average_precision(table: Table, truth: Key, score: Key) -> Ranked:
     columns = [(-table[score], table[truth])]
-    return Ranked(table, columns, lambda b, r: [ranks.average_precision(b.weights, r)], [SHARE])
+    return Ranked(
+        table,
+        columns,
+        lambda b, r: [ranks.average_precision(b.weights, r)],
+        [SHARE],
+        leave_one_out.average_precision,
+    )
 
 
 def accuracy(*columns: Any, weights: Any = None) -> Statistic:

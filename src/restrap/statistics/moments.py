@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from restrap.data.table import Key, Table
-from restrap.errors import whole_number
+from restrap.errors import number_in, whole_number
 from restrap.statistics.base import Statistic, Traits
 from restrap.statistics.builtin import Builtin, check_range
 from restrap.statistics.means import Means, Size, spread
 
 SMOOTH = Traits(smooth=True)
 POSITIVE = Traits(smooth=True, low=0, positive=True)
+QUOTIENT = Traits(smooth=True, quotient=True)
+_SHAPE = Traits(smooth=True, pivotal=False)
 SHARE = Traits(smooth=True, low=0, high=1, positive=True)
 CORRELATION = Traits(smooth=True, low=-1, high=1)
 
@@ -120,7 +122,7 @@ def cv(*columns: Any, ddof: int = 0, weights: Any = None) -> Statistic:
 
 
 def _cv(table: Table, key: Key, ddof: int) -> Means:
-    traits = POSITIVE if table.profiles[key].low >= 0 else SMOOTH
+    traits = POSITIVE if table.profiles[key].low >= 0 else QUOTIENT
     return _of_mean_and_variance(table, key, ddof, lambda m, v, s: s * np.sqrt(v) / m, traits)
 
 
@@ -141,8 +143,7 @@ def sharpe(
     >>> rs.bootstrap([2, 4, 6], rs.stats.sharpe(ddof=1, periods=4)).estimate
     4.0
     """
-    if not periods > 0:
-        raise ValueError(f"periods must be positive, such as 252, not {periods}.")
+    number_in("periods", periods, 0, math.inf, "252")
     options = {"risk_free": risk_free, "periods": periods, "ddof": whole_number("ddof", ddof, 0)}
     return Builtin("sharpe", _sharpe, columns, 1, weights, options)
 
@@ -172,7 +173,7 @@ def _skewness(table: Table, key: Key) -> Means:
         return [third / (variance * np.sqrt(variance))]
 
     z = table.standardised(key).z
-    return Means(table, [z, z * z, z * z * z], finish, [SMOOTH])
+    return Means(table, [z, z * z, z * z * z], finish, [_SHAPE])
 
 
 def kurtosis(*columns: Any, weights: Any = None) -> Statistic:
@@ -194,7 +195,7 @@ def _kurtosis(table: Table, key: Key) -> Means:
 
     z = table.standardised(key).z
     square = z * z
-    return Means(table, [z, square, square * z, square * square], finish, [Traits(True, low=-2)])
+    return Means(table, [z, square, square * z, square * square], finish, [_SHAPE._replace(low=-2)])
 
 
 def geometric_mean(*columns: Any, weights: Any = None) -> Statistic:
@@ -233,7 +234,7 @@ def _ratio(table: Table, top: Key, bottom: Key) -> Means:
     def finish(m: Sequence[Any], _: Size) -> list[Any]:
         return [(x.centre + x.scale * m[0]) / (y.centre + y.scale * m[1])]
 
-    return Means(table, [x.z, y.z], finish, [POSITIVE if positive else SMOOTH])
+    return Means(table, [x.z, y.z], finish, [POSITIVE if positive else QUOTIENT])
 
 
 def covariance(*columns: Any, ddof: int = 0, weights: Any = None) -> Statistic:
@@ -339,7 +340,9 @@ def of_means(
     >>> rs.bootstrap([1, 4, 4], harmonic).estimate
     2.0
     """
-    traits = Traits(smooth=True, low=bounds[0], high=bounds[1], positive=bounds[0] >= 0)
+    traits = Traits(
+        smooth=True, low=bounds[0], high=bounds[1], positive=bounds[0] >= 0, quotient=True
+    )
     options = {"features": features, "finish": finish, "traits": traits}
     return Builtin(name, _of_means, columns, None, weights, options)
 

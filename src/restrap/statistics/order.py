@@ -2,15 +2,18 @@
 
 import builtins
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from restrap.arrays import Array
 from restrap.data.table import Key, Table
+from restrap.errors import number_in
 from restrap.kernels import ranks
 from restrap.kernels.ranks import Ranking
 from restrap.schemes.batch import Batch
+from restrap.statistics import leave_one_out
 from restrap.statistics.base import Statistic, Traits
 from restrap.statistics.builtin import Builtin, check_range
 from restrap.statistics.moments import CORRELATION, SHARE
@@ -113,7 +116,7 @@ def _mad(table: Table, key: Key) -> Ranked:
         (medians,) = window_means(batch, ranking, quantile_windows(batch.size, [0.5]))
         return [ranks.median_distance(batch.weights, ranking, medians, sizes(batch))]
 
-    return Ranked(table, [(table[key], None)], compute, [_SPREAD])
+    return Ranked(table, [(table[key], None)], compute, [_SPREAD], leave_one_out.mad)
 
 
 def trimmed_mean(*columns: Any, proportion: float = 0.1, weights: Any = None) -> Statistic:
@@ -124,8 +127,7 @@ def trimmed_mean(*columns: Any, proportion: float = 0.1, weights: Any = None) ->
     >>> rs.bootstrap([1, 2, 3, 4, 100], rs.stats.trimmed_mean(proportion=0.2)).estimate
     3.0
     """
-    if not 0 <= proportion < 0.5:
-        raise ValueError(f"proportion must be from 0 to under 0.5, not {proportion}.")
+    number_in("proportion", proportion, -math.ulp(0), 0.5, "0.1")
     return Builtin("trimmed_mean", _trimmed_mean, columns, 1, weights, {"proportion": proportion})
 
 
@@ -135,7 +137,13 @@ def _trimmed_mean(table: Table, key: Key, proportion: float) -> Ranked:
         return list(window_means(batch, ranking, [(cut, batch.size - cut)]))
 
     traits = Traits(smooth=True, positive=table.profiles[key].low >= 0)
-    return Ranked(table, [(table[key], None)], compute, [traits])
+    return Ranked(
+        table,
+        [(table[key], None)],
+        compute,
+        [traits],
+        partial(leave_one_out.trimmed_mean, proportion),
+    )
 
 
 def gini(*columns: Any, weights: Any = None) -> Statistic:
@@ -152,7 +160,13 @@ def gini(*columns: Any, weights: Any = None) -> Statistic:
 def _gini(table: Table, key: Key) -> Ranked:
     check_range(table, key, "gini", 0)
     values = table.finite(key) / builtins.max(table.profiles[key].high, math.ulp(0))
-    return Ranked(table, [(values, None)], lambda b, r: [ranks.gini(b.weights, r)], [SHARE])
+    return Ranked(
+        table,
+        [(values, None)],
+        lambda b, r: [ranks.gini(b.weights, r)],
+        [SHARE],
+        leave_one_out.gini,
+    )
 
 
 def spearman(*columns: Any, weights: Any = None) -> Statistic:

@@ -32,7 +32,9 @@ class Ranked(Evaluator):
         columns: Sequence[tuple[Array, Array | None]],
         compute: Callable[..., Sequence[Array]],
         traits: Sequence[Traits],
+        without_each: Callable[[Array, Array], Array] | None = None,
     ) -> None:
+        self._without_each = without_each
         self.table, self.traits, self.needs = table, traits, Needs(weights=True)
         self._columns, self._compute = columns, compute
         self._shares: Array | None = None
@@ -65,8 +67,22 @@ class Ranked(Evaluator):
             self._rankings.append((units.of_row, rankings))
         return np.asarray(self._compute(batch, *rankings))
 
+    @property
+    def _is_plain(self) -> bool:
+        return self._shares is None and FREQUENCY not in self.table
+
+    def leave_one_out(self) -> Array | None:
+        if not (self._without_each and self._is_plain) or self.table.stack > 1:
+            return None
+        (values, partner), (order,) = self._columns[0], self._orders[0]
+        found = np.empty((1, 1, len(order)))
+        found[0, 0, order] = self._without_each(
+            values[0, order], (values if partner is None else partner)[0, order]
+        )
+        return found
+
     def weighted(self, shares: Array, scale: float) -> Self:
-        self._shares, self.needs = shares, Needs(weights=True)
+        self._shares, self.needs, self.levels = shares, Needs(weights=True), {}
         return self
 
 
@@ -108,7 +124,7 @@ class Quantiles(Ranked):
         finish: Callable[[Sequence[Array]], Sequence[Array]] | None = None,
     ) -> None:
         super().__init__(table, [(table[key], None)], self._from_weights, traits)
-        self.ranked_column, self._levels, self._finish = key, levels, finish
+        self.levels, self._levels, self._finish = {key: levels}, levels, finish
         self._count = table.count
         positions = [(self._count - 1) * q for q in levels]
         wanted = {rank for h in positions for rank in (math.floor(h), math.ceil(h))}
@@ -152,9 +168,10 @@ class Quantiles(Ranked):
         return super().evaluate(batch)
 
     def leave_one_out(self) -> Array | None:
-        if self._shares is not None or FREQUENCY in self.table:
+        if not self._is_plain:
             return None
-        own = np.argsort(self._orders[0], axis=-1)
+        own = np.empty_like(self._orders[0])
+        np.put_along_axis(own, self._orders[0], np.arange(self._count), axis=-1)
         return self._from_places(self._count - 1, lambda rank: rank + (own <= rank))
 
     def exact(self, whole: Batch) -> Sequence[Exact]:

@@ -28,7 +28,7 @@ class Within(Statistic):
 
     def bind(self, table: Table) -> Evaluator:
         rows = np.flatnonzero(table[GROUP][0] == self.code)
-        own = self.statistic.bind(table.take(rows[None, None], shuffled=table.shuffled))
+        own = self.statistic.on(table.take(rows[None, None], shuffled=table.shuffled))
         evaluator = _padded(own, rows, table) if isinstance(own, Means) else _Part(own, rows, table)
         evaluator.names, evaluator.scalar = own.names, own.scalar
         return evaluator
@@ -69,6 +69,9 @@ class Against(Combination):
     def __init__(self, statistic: Statistic, codes: Sequence[int], symbol: str) -> None:
         super().__init__([Within(statistic, code) for code in codes])
         self._symbol = symbol
+
+    def on(self, table: Table) -> Evaluator:
+        return self.bind(table)  # each part finds its own group's features
 
     def finish(self, values: Lists) -> Sequence[Any]:
         baseline, *others = values

@@ -1,73 +1,13 @@
 """The arguments that all verbs share."""
 
-import functools
 import numbers
 import secrets
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from restrap import stats
-from restrap.data.source import Source
-from restrap.errors import unknown
 from restrap.schemes.base import Scheme
 from restrap.schemes.rows import IID
-from restrap.statistics.base import Statistic
-from restrap.statistics.combined import Collection
-from restrap.statistics.function import Function
-
-_NAMES = [name for name in stats.__all__ if name not in ("function", "of_means")]
-
-# Library functions that equal a built-in on one column, with the options that carry over.
-_SAME = {name: name for name in ("mean", "median", "std", "var", "sum", "min", "max", "quantile")}
-_ALIASES = {
-    "numpy": {**_SAME, "average": "mean", "amin": "min", "amax": "max"},
-    "scipy": {"skew": "skewness", "kurtosis": "kurtosis", "gmean": "geometric_mean", "iqr": "iqr"},
-    "statistics": {"mean": "mean", "fmean": "mean", "median": "median"},
-    "builtins": _SAME,
-}
-_OPTIONS = {"std": {"ddof"}, "var": {"ddof"}, "quantile": {"q"}}
-
-
-def as_statistic(given: Any, source: Source) -> Statistic:
-    """Read a name, a built-in, a function, or a dict or list of those."""
-    if isinstance(given, Statistic):
-        return given
-    if isinstance(given, str):
-        if given not in _NAMES:
-            raise unknown("statistic", given, _NAMES)
-        return getattr(stats, given)()
-    if isinstance(given, Mapping | list) and given:
-        parts = [
-            as_statistic(own, source)
-            for own in (given if isinstance(given, list) else given.values())
-        ]
-        names = list(map(repr, parts) if isinstance(given, list) else map(str, given))
-        if len(set(names)) < len(names):
-            raise ValueError("Two statistics have the same name; pass a dict that names them.")
-        return Collection(names, parts)
-    if not callable(given):
-        raise TypeError(
-            'statistic must be a name such as "mean", one of rs.stats, a function, or a dict of '
-            f"those, not {type(given).__name__}. The data come first."
-        )
-    if getattr(stats, getattr(given, "__name__", ""), None) is given:
-        return given()  # rs.stats.mean, without its brackets
-    return (len(source.free_columns()) == 1 and alias(given)) or Function(given)
-
-
-def alias(function: Any) -> Statistic | None:
-    """Give the built-in that a library's function, or a partial of it, equals on one column."""
-    options = {}
-    if isinstance(function, functools.partial) and not function.args:
-        function, options = function.func, function.keywords
-    package = str(getattr(function, "__module__", "")).partition(".")[0]
-    name = _ALIASES.get(package, {}).get(getattr(function, "__name__", ""))
-    wrapped = package == "numpy" and hasattr(function, "__closure__")  # a user's wrapper of it
-    if name is None or wrapped or set(options) - _OPTIONS.get(name, set()):
-        return None
-    return getattr(stats, name)(**options) if options or name != "quantile" else None
 
 
 def as_scheme(given: Any, default: Scheme = IID()) -> Scheme:  # noqa: B008

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from restrap.data.table import Table
+from restrap.data.table import FREQUENCY, Table
+from restrap.engine.loaded import Loaded
 from restrap.engine.resampling import Resampling
 from restrap.result import Result
 from restrap.schemes.base import Scheme
 from restrap.schemes.stream import Stream
 from restrap.verbs.arguments import as_scheme
-from restrap.verbs.call import Call, Loaded
+from restrap.verbs.call import Call
 from restrap.verbs.groups import Keyed, by_group, stack_size
 
 
@@ -77,9 +78,11 @@ def problems(call: Call, loaded: Loaded) -> list[Keyed]:
     """Give the problem of the whole table, or those of its groups."""
 
     def build(table: Table, stream: Stream) -> list[Keyed]:
-        return [Keyed(Resampling(loaded.statistic, call.scheme, table, stream))]
+        return [Keyed(Resampling(loaded.statistic, loaded.scheme, table, stream))]
 
     def most(rows: int) -> int:
-        return stack_size(loaded.statistic, call.scheme, rows, call.n_resamples)
+        if FREQUENCY in loaded.table:
+            return 1
+        return stack_size(loaded.statistic, loaded.scheme, rows, call.n_resamples)
 
-    return by_group(loaded.table, call.stream, call.scheme, build, most)
+    return by_group(loaded.table, call.stream, loaded.scheme, build, most)

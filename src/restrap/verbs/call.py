@@ -7,35 +7,24 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from restrap.data.source import Source
-from restrap.data.table import BY, GROUP, Table
+from restrap.data.table import BY, FREQUENCY
+from restrap.engine.loaded import Loaded, Request
 from restrap.engine.runner import Runner
-from restrap.errors import BootstrapFailure, warn, whole_number
+from restrap.errors import BootstrapFailure, number_in, one_of, warn, whole_number
 from restrap.inference.diagnostics import UNDEFINED
-from restrap.inference.evidence import gather
+from restrap.inference.evidence import check_size, gather
 from restrap.result import Component, Result, Run
 from restrap.schemes.base import Scheme
 from restrap.schemes.exhaustive import Exhaustive
 from restrap.schemes.stream import Stream
-from restrap.statistics.base import Statistic
-from restrap.verbs.arguments import as_seed, as_statistic
+from restrap.streams import load as streams
+from restrap.streams.readers import partitions
+from restrap.verbs.arguments import as_seed
 from restrap.verbs.groups import Keyed
 
 Kind = TypeVar("Kind", bound=Result)
 
 MOST_FOR_PRECISION = 1_000_000  # resamples
-
-
-@dataclass
-class Loaded:
-    """Data that have been asked for their columns."""
-
-    statistic: Statistic
-    table: Table
-    levels: dict[Any, list[Any]]
-    rows: int
-    omitted: int
-    library: str
 
 
 @dataclass
@@ -53,32 +42,28 @@ class Call:
 
     def __post_init__(self) -> None:
         self.n_resamples = whole_number("n_resamples", self.n_resamples, 2)
-        if self.precision is not None and not 0 < self.precision < 1:
-            raise ValueError(
-                f"precision is a share of the width, such as 0.01, not {self.precision}."
-            )
+        if self.precision is not None:
+            number_in("precision", self.precision, 0, 1, "0.01 of the width")
+        check_size(1, self.n_resamples)
+        one_of("nan_policy", self.nan_policy, ("raise", "omit"))
         self.runner = Runner(self.workers, self.progress)
         self.seed = as_seed(self.rng)
         self.stream = Stream.of(self.seed)
 
-    def request(self, source: Source, statistic: Any, group: Any = None) -> Statistic:
-        """Ask for the labels, and then for the statistic's columns."""
-        for labels, role in ((self.by, BY), (group, GROUP)):
-            if labels is not None:
-                if isinstance(self.scheme, Exhaustive):
-                    raise ValueError("Exhaustive() cannot be combined with by= or compare.")
-                source.label(labels, role, role)
-        self.scheme.request(source)
-        return as_statistic(statistic, source).request(source)
-
     def load(self, data: Any, statistic: Any, group: Any = None) -> Loaded:
-        """Validate data in memory."""
-        source = data if isinstance(data, Source) else Source(data)
-        requested, table = self.request(source, statistic, group), source.table(self.nan_policy)
-        if table.size < 2:
-            raise ValueError("There is only one row of data; the bootstrap needs at least 2.")
-        omitted = source.size - table.size
-        return Loaded(requested, table, source.levels, table.size, omitted, source.library)
+        """Validate data in memory, or reduce data that are not."""
+        if isinstance(self.scheme, Exhaustive) and not (self.by is None and group is None):
+            raise ValueError("Exhaustive() cannot be combined with by= or compare.")
+        request, pieces = (
+            Request(statistic, self.scheme, self.by, group, self.nan_policy),
+            partitions(data),
+        )
+        if pieces is None:
+            return request.load(data)
+        loaded = streams.load(pieces, request, self.n_resamples, self.stream, self.runner)
+        if FREQUENCY in loaded.table:
+            self.runner = self.runner.local  # what is left is too little to send anywhere
+        return loaded
 
     def result(self, kind: type[Kind], keyed: Sequence[Keyed], loaded: Loaded) -> Kind:
         """Resample the problems, and key their figures."""

@@ -84,7 +84,7 @@ def compare(
         plan = Comparison(levels or loaded.levels[GROUP], present, baseline, _SYMBOLS[contrast])
 
         def build(table: Table, stream: Stream) -> list[Keyed]:
-            return _problems(plan, loaded.statistic, call.scheme, table, stream)
+            return _problems(plan, loaded.statistic, loaded.scheme, table, stream)
 
         keyed = by_group(loaded.table, call.stream, call.scheme, build, lambda rows: 1)
         return call.result(Result, keyed, loaded)
@@ -170,7 +170,7 @@ def _problems(
         Resampling(statistic, scheme, own, stream.children(code))
         for code, own in zip(codes, tables, strict=True)
     ]
-    return plan.keyed(Contrast(groups, plan.symbol), codes)
+    return plan.keyed(Contrast(groups, plan.symbol, codes, table[GROUP][0]), codes)
 
 
 def _joint_strata(table: Table) -> Array | None:

@@ -13,6 +13,7 @@ from restrap.data.table import BY, stacked
 from restrap.display import curves
 from restrap.display.canvas import Axes
 from restrap.display.tables import Report, frame
+from restrap.engine.loaded import Loaded
 from restrap.engine.resampling import Resampling
 from restrap.engine.runner import Runner, spans
 from restrap.errors import BootstrapFailure, listing, whole_number
@@ -27,13 +28,14 @@ from restrap.schemes.sieve import Sieve
 from restrap.schemes.stream import Stream
 from restrap.verbs.arguments import as_scheme, as_seed
 from restrap.verbs.bootstrap import bootstrap
-from restrap.verbs.call import Call, Loaded
+from restrap.verbs.call import Call
 from restrap.verbs.groups import Keyed, stack_size
 from restrap.verbs.regression import regression
 
 Generate = Callable[[np.random.Generator, int], Any]
 Results = Iterator[tuple[Result, list[str]]]  # with the names of one trial's components
 _TRIALS_AT_ONCE = 64
+_MOST = 10**8
 
 
 def coverage(
@@ -98,13 +100,18 @@ def coverage(
     names = [check_method(own) for own in ([methods] if isinstance(methods, str) else methods)]
     if not sizes or not names:
         raise ValueError("n and methods must each hold at least one entry.")
-    if whole_number("n_trials", n_trials, 1) * len(sizes) * len(names) > 10**8:
-        raise ValueError("A study is limited to 100,000,000 intervals; lower n_trials.")
+    if max(whole_number("n_trials", n_trials, 1) * len(sizes) * len(names), *sizes) > _MOST:
+        raise ValueError(f"A study's limits are {_MOST:,} intervals and rows; lower n_trials or n.")
     is_model = (
         isinstance(statistic, Model) or is_estimator(statistic) or "~" in str(statistic)[:200]
     )
     verb = verb or (regression if is_model else bootstrap)
-    keywords = {"scheme": scheme, "n_resamples": n_resamples, "progress": False, **options}
+    keywords: dict[str, Any] = {
+        "scheme": scheme,
+        "n_resamples": n_resamples,
+        "progress": False,
+        **options,
+    }
     generate, runner, seed = _generator(population, scheme), Runner(workers, progress), as_seed(rng)
     if truth is None:
         truth = _truth(
@@ -165,7 +172,11 @@ def _generator(population: Any, scheme: Scheme | None) -> Generate:
 
 def _truth(population: Any, statistic: Any, analyse: Callable[[Any], Result]) -> Any:
     if hasattr(population, "rvs") and statistic in ("mean", "median", "std", "var"):
-        return getattr(population, statistic)()
+        if not np.isfinite(truth := getattr(population, statistic)()):
+            raise ValueError(
+                f"This population has no finite {statistic}; give truth= to study it anyway."
+            )
+        return truth
     if callable(population) or hasattr(population, "rvs") or hasattr(population, "icdf"):
         raise ValueError("Give truth=, the statistic's value in the population.")
     result = analyse(population)

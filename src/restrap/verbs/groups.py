@@ -1,7 +1,7 @@
 """Split a table by group, and build a problem for each part."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,9 +42,10 @@ def _parts(table: Table, most: Callable[[int], int]) -> Iterator[tuple[list[int]
         by_size.setdefault(len(rows), []).append((code, rows))
     for size, groups in by_size.items():
         for first in range(0, len(groups), most(size)):
-            codes, rows = zip(*groups[first : first + most(size)], strict=True)
+            codes, members = zip(*groups[first : first + most(size)], strict=True)
+            rows = np.array(members)
             alone = len(rows) == 1
-            part = table.subset(rows[0]) if alone else table.take(np.array([rows]), shuffled=False)
+            part = table.subset(rows[0]) if alone else table.take(rows[None], shuffled=False)
             yield list(codes), part
 
 
@@ -54,32 +55,27 @@ def by_group(
     """Build each group's problems; most(rows) says how many groups of a size may share one."""
     if BY not in table:
         return build(table, stream)
-    return each_or_reason(
-        {
-            tuple(codes): (
-                part.count,
-                lambda part=part, codes=codes: build(part, stream.children(codes)),
-            )
-            for codes, part in _parts(table, most)
-        },
-        scheme,
-    )
+    built: list[Keyed] = []
+    failed: list[tuple[int, int, ValueError]] = []
 
+    def attempt(codes: list[int], part: Table) -> list[Keyed]:
+        return [own._replace(codes=codes) for own in build(part, stream.children(codes))]
 
-def each_or_reason(
-    builds: Mapping[tuple[int, ...], tuple[int, Any]], scheme: Scheme
-) -> list[Keyed]:
-    """Run the builds, each given with its number of rows. A group that fails costs no other."""
-    built, failed = [], []
-    for codes, (rows, build) in builds.items():
+    for codes, part in _parts(table, most):
         try:
-            built += [keyed._replace(codes=codes) for keyed in build()]
-        except ValueError as error:
-            failed += [(code, rows, error) for code in codes]
+            built += attempt(codes, part)
+        except ValueError:
+            # A group that fails costs no other, so judge each by its own values.
+            for code, own in zip(codes, part.unstacked(), strict=True):
+                alone = own.subset(np.arange(own.size))
+                try:
+                    built += attempt([code], alone if alone.pilots else alone.profiled())
+                except ValueError as error:
+                    failed.append((code, own.count, error))
     if not built:
         raise failed[0][2]
-    model = built[0]
+    names, contrasts = built[0].problem.names, built[0].contrasts
     return built + [
-        Keyed(unusable(model.problem.names, rows, scheme, str(error)), [code], model.contrasts)
+        Keyed(unusable(names, rows, scheme, str(error)), [code], contrasts)
         for code, rows, error in failed
     ]

@@ -53,7 +53,8 @@ def prediction_error(
     loss : str or callable, optional
         "squared_error", "absolute_error", "zero_one", "log_loss", "brier", or a function
         ``(truth, prediction)`` that gives each row's loss. "auc" gives the optimism alone. The
-        default is "zero_one" for a classifier, and otherwise "squared_error".
+        default is "zero_one" for a classifier, and otherwise "squared_error". Rows count alike,
+        whatever the model's weights.
     scheme : IID, Stratified or Cluster, optional
         With clusters, the error is that on new clusters.
 

@@ -10,6 +10,7 @@ from restrap.arrays import Array
 from restrap.display import curves
 from restrap.display.canvas import Axes, percent
 from restrap.engine.resampling import Resampling
+from restrap.errors import one_of
 from restrap.inference.analysis import check_level
 from restrap.inference.evidence import gather
 from restrap.inference.interval import Interval
@@ -17,14 +18,19 @@ from restrap.inference.prediction import prediction_limits
 from restrap.models.base import Model, Output
 from restrap.models.estimator import Estimator, is_estimator
 from restrap.models.least_squares import LeastSquares
-from restrap.models.variable import variable, with_variable
+from restrap.models.variable import variable
 from restrap.result import Component, Result
 from restrap.schemes.base import Scheme
+from restrap.schemes.residuals import fitted_of
 from restrap.schemes.rows import Pairs
 from restrap.statistics.function import NUMERICAL_ERRORS, read_output
+from restrap.statistics.moments import QUOTIENT
 from restrap.verbs.arguments import as_scheme
 from restrap.verbs.bootstrap import problems
 from restrap.verbs.call import Call
+
+# Faults of the fitted value's own law, which new noise swamps.
+_OF_THE_FIT_ALONE = ("constant", "extreme", "one_sided", "degenerate", "dominant")
 
 
 def regression(
@@ -72,7 +78,7 @@ def regression(
     call = Call(scheme, by, n_resamples, rng, workers, nan_policy, progress, precision)
     model = as_model(model) if weights is None else as_model(model).but(weights=weights)
     with np.errstate(all="ignore"):
-        loaded = call.load(data, with_variable(model, data))
+        loaded = call.load(data, model)
         return call.result(Regression, problems(call, loaded), loaded)
 
 
@@ -125,6 +131,8 @@ class _Coefficients(np.ndarray[Any, Any]):
     names: Sequence[str] = ()
 
     def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            one_of("coefficient", key, self.names)
         return np.asarray(self)[self.names.index(key) if isinstance(key, str) else key]
 
 
@@ -200,7 +208,7 @@ class Regression(Result):
             return figures
 
         names = names or (list(map(str, range(estimate.size))) if estimate.ndim else ["function"])
-        output = Output(names, values, scalar=not estimate.ndim)
+        output = Output(names, values, scalar=not estimate.ndim, traits=QUOTIENT)
         return self._derived(self._model.but(output=output, opaque=True))
 
     def predict(self, new_x: Any) -> Result:
@@ -245,14 +253,13 @@ class Regression(Result):
         """
         level, predicted = check_level(level), self.predict(new_x)
         (evidence,), problem = predicted._parts, self._problem
-        found = predicted._findings()
+        fit, found = fitted_of(problem.evaluator), predicted._findings()
+        assert fit is not None
         notes = predicted._heed(
-            [[each for each in own if each.kind != "constant"] for own in found]
+            [[each for each in own if each.kind not in _OF_THE_FIT_ALONE] for own in found]
         )
         with np.errstate(all="ignore"):
-            ends, errors = prediction_limits(
-                evidence, problem.evaluator.fitted, problem.stream, level
-            )  # type: ignore[attr-defined]
+            ends, errors = prediction_limits(evidence, fit, problem.stream, level)
         band = Band(ends[:, 0], ends[:, 1], level, "prediction", (errors[:, 0], errors[:, 1]))
         return replace(band, notes=notes, x=new_x, estimate=predicted.estimate)
 

@@ -1,0 +1,86 @@
+"""Formulas, through Formulaic, with errors that name the cause."""
+
+import ast
+import warnings
+from typing import Any
+
+import numpy as np
+
+from restrap.data.source import Source
+
+
+def parsed(formula: str, source: Source) -> Any:
+    """Parse a formula, in which a dot stands for the columns that hold no labels."""
+    import formulaic
+
+    columns = [str(source.names[j]) for j in source.free_columns()]
+    try:
+        terms = formulaic.Formula.from_spec(
+            formula, context={"__formulaic_variables_available__": columns}
+        )
+    except (formulaic.errors.FormulaicError, SyntaxError) as error:
+        raise ValueError(f"Cannot read the formula {formula!r}: {_first_line(error)}") from None
+    if not hasattr(terms, "lhs") or hasattr(terms.rhs, "_structure"):
+        raise ValueError(f'A formula has the form "y ~ x1 + x2", not {formula!r}.')
+    return terms
+
+
+def columns(terms: Any, source: Source) -> list[str]:
+    """List the columns that a formula reads; Formulaic misses those inside center(x)."""
+    found = {str(name) for name in terms.required_variables}
+    factors = [factor for term in (*terms.lhs, *terms.rhs) for factor in term.factors]
+    for code in (own.expr for own in factors if own.eval_method.value == "python"):
+        pieces = code.split("`")
+        nodes = list(ast.walk(ast.parse("_".join(pieces[::2]), mode="eval")))
+        for called in (getattr(getattr(node, "func", None), "id", None) for node in nodes):
+            if called in found and called not in source.names:
+                raise ValueError(
+                    f"A formula knows np and Formulaic's transforms, not {called}(). "
+                    "Add its result to the data as a column."
+                )
+        used = [getattr(node, "id", getattr(node, "value", None)) for node in nodes] + pieces[1::2]
+        found |= {name for name in source.names if isinstance(name, str) and name in used}
+    return sorted(found)
+
+
+def categorical_columns(spec: Any) -> set[str]:
+    """List the columns behind a fitted formula's categorical factors."""
+    kinds = {code: kind.value for code, (kind, _) in spec.encoder_state.items()}
+    factors = [own for own in spec.factors if kinds.get(own.expr) == "categorical"]
+    used = {str(name) for own in factors for name in spec.factor_variables[own]}
+    return used & set(spec.variables_by_source.get("data", ()))
+
+
+def matrices(terms: Any, frame: Any) -> Any:
+    """Evaluate a parsed or fitted formula on a pandas frame."""
+    import formulaic
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", formulaic.errors.DataMismatchWarning)
+        try:
+            return terms.get_model_matrix(frame, na_action="ignore", output="numpy")
+        except formulaic.errors.DataMismatchWarning as warning:
+            raise ValueError(f"A level was not in the fitted data. {warning}") from None
+        except formulaic.errors.FormulaicError as error:
+            raise ValueError(f"Cannot evaluate the formula: {_first_line(error)}") from None
+
+
+def check(formula: str, response: Any, predictors: Any) -> None:
+    """Check that a formula has given a regression."""
+    if response.shape[1] != 1:
+        raise ValueError(
+            f"The response must be one column of numbers, and {formula!r} gives "
+            f"{response.shape[1]}. For two classes, code them as 0 and 1."
+        )
+    if not predictors.shape[1]:
+        raise ValueError(f"The formula {formula!r} has no predictor, not even an intercept.")
+    for matrix in (response, predictors):
+        if (undefined := np.isnan(np.asarray(matrix, float)).any(axis=0)).any():
+            raise ValueError(
+                f"The term {matrix.model_spec.column_names[undefined.argmax()]} is undefined on "
+                "some rows. Leave those rows out, or use another transform."
+            )
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]

@@ -1,0 +1,1 @@
+"""Data larger than memory, reduced in two passes to a small table that the engine can use."""

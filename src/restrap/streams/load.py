@@ -1,0 +1,199 @@
+"""Decide how a stream can serve a statistic and a scheme, and reduce it."""
+
+import contextlib
+import functools
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from restrap.data.source import Source, missing_values
+from restrap.data.units import Units
+from restrap.engine.loaded import Loaded, Request
+from restrap.engine.runner import Runner
+from restrap.models import formula
+from restrap.models.base import Model
+from restrap.models.least_squares import LeastSquares
+from restrap.schemes.bags import LittleBags, weighed
+from restrap.schemes.batch import Whole
+from restrap.schemes.rows import IID, Cluster, Stratified
+from restrap.schemes.stream import Stream, fitting
+from restrap.statistics.base import Statistic
+from restrap.statistics.means import Means
+from restrap.streams import sums
+from restrap.streams.partitions import PIECE_ROWS, Partitions
+from restrap.streams.spill import Spilled, bags_of
+from restrap.streams.survey import Reader, Survey
+from restrap.streams.windows import Windows
+
+_COPIES = 6  # of the data, at the peak of an analysis in memory
+
+
+class _NeedsAllRows(Exception):
+    """The call cannot be served chunk by chunk."""
+
+
+class _StandIn(Source):
+    """Notes the columns that are asked for."""
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        self.asked: set[int] = set()
+
+    def position(self, column: Any) -> int | None:
+        position = super().position(column)
+        if position is None and not np.isscalar(column):
+            raise _NeedsAllRows  # an array of labels or weights
+        self.asked.add(position or 0)
+        return position
+
+    def keep_members(self, *needs: Any, **options: Any) -> None:
+        raise _NeedsAllRows
+
+    def complete_frame(self, names: Any) -> Any:
+        for name in names:
+            self.position(name)
+        raise _Enough
+
+
+class _Enough(Exception):
+    """A formula has named its columns, and cannot be evaluated on a made-up row."""
+
+
+def load(data: Partitions, request: Request, count: int, stream: Stream, runner: Runner) -> Loaded:
+    """Reduce the stream if it is large and the statistic allows; otherwise read it whole."""
+    stand_in, needs_all = _StandIn(data.stand_in()), False
+    try:
+        with contextlib.suppress(_Enough):
+            request(stand_in)
+        if data.schema is not None:
+            data.columns = [data.schema.names[j] for j in sorted(stand_in.asked)]
+    except _NeedsAllRows:
+        needs_all = True
+    if not data.size:
+        raise ValueError("data is empty; the bootstrap needs at least 2 rows.")
+    large = data.size > PIECE_ROWS or not data.is_local
+    if large and isinstance(request.scheme, LittleBags):
+        return _bagged(data, request, stream)
+    if large and not needs_all and isinstance(request.scheme, IID | Stratified | Cluster):
+        with contextlib.suppress(_NeedsAllRows):
+            return _reduced(data, request, count, stream, runner)
+    _check_fits(data.size, data, request)
+    return request.load(data.whole())
+
+
+def available_memory() -> int:
+    """Give the bytes that this process can still take."""
+    import psutil
+
+    available, process = psutil.virtual_memory().available, psutil.Process()
+    if hasattr(process, "rlimit"):
+        limit = process.rlimit(psutil.RLIMIT_AS)[0]
+        available = min(available, limit - process.memory_info().vms) if limit > 0 else available
+    return int(available)
+
+
+def _check_fits(rows: int, data: Partitions, request: Request) -> None:
+    width = len(data.columns or Source(data.stand_in()).names)
+    needed, available = 8 * _COPIES * width * rows, available_memory()
+    if needed > available:
+        raise ValueError(
+            f"This statistic under {request.scheme} needs {rows:,} rows at once: about "
+            f"{needed / 1e9:.2g} GB, where {available / 1e9:.2g} GB are free. Functions of means, "
+            "least squares, and unweighted quantiles (in a call of their own) are streamed under "
+            "IID, Stratified and Cluster. For others use scheme=rs.LittleBags(); a function must "
+            "then accept weights=."
+        )
+
+
+def _reduced(
+    data: Partitions, request: Request, count: int, stream: Stream, runner: Runner
+) -> Loaded:
+    if isinstance(request.statistic, Model):
+        request = replace(request, statistic=_settled(request.statistic, data, runner))
+    reader = Reader(request)
+    statistic, width, levels = _kind(data, reader)
+    data.chunk_rows = fitting(2**21, width, PIECE_ROWS)
+    windows = Windows(levels, data.size, stream)
+    extra = windows.extra if levels else functools.partial(sums.extra, statistic)
+    survey = data.fold(functools.partial(Survey.of, reader, extra), Survey.merged, runner)
+    if survey.missing and request.nan_policy == "raise":
+        raise missing_values(survey.missing)
+    totals, scheme = survey.totals(), request.scheme
+    if levels:
+        table = windows.reduce(functools.partial(data.fold, runner=runner), reader, survey)
+    else:
+        drawn = sums.Sums(data, reader, statistic, survey, stream)
+        table = drawn.reduce(count, runner)
+        scheme = scheme if isinstance(scheme, Cluster) else sums.Streamed(scheme, drawn)
+    rows = totals.total()
+    return Loaded(statistic, scheme, table, survey.levels(), rows, data.size - rows, data.library)
+
+
+def _kind(data: Partitions, reader: Reader) -> tuple[Statistic, int, Any]:
+    """Give the statistic, its number of features, and the levels if it is made of quantiles."""
+    for chunk in data.in_order():
+        _, table = reader.read(chunk)
+        if table is None:
+            continue
+        statistic = reader.request(Source(chunk))
+        if isinstance(statistic, LeastSquares):
+            return statistic, statistic.width * (statistic.width + 3) // 2, {}
+        evaluator = statistic.bind(table) if statistic.merges_rows else None
+        if evaluator is None or not (isinstance(evaluator, Means) or evaluator.levels):
+            raise _NeedsAllRows
+        return statistic, evaluator.needs.width, evaluator.levels
+    raise ValueError("Every row has a missing value.")
+
+
+def _settled(model: Model, data: Partitions, runner: Runner) -> Model:
+    """Fix a formula's columns from rows that show every level, so that all chunks agree."""
+    if not isinstance(model, LeastSquares):
+        raise _NeedsAllRows
+    if model.formula is None:
+        return model
+    import pandas as pd
+
+    def frame_of(chunk: Any) -> Any:
+        return chunk.select(data.columns).to_pandas().dropna()
+
+    def fitted(frame: Any) -> LeastSquares:
+        return model.but(weights=None).request(Source(frame)).but(weights=model.weights)
+
+    head = next((frame for chunk in data.in_order() if len(frame := frame_of(chunk[:4096]))), None)
+    if head is None:
+        raise _NeedsAllRows
+    spec = fitted(head).design.spec
+    if spec.lhs.transform_state or spec.rhs.transform_state:
+        raise _NeedsAllRows  # center(x) and its kin learn from all the rows
+    names = formula.categorical_columns(spec.rhs)
+
+    def examples(*frames: Any) -> Any:
+        frame = pd.concat(frames, ignore_index=True)
+        return frame[~np.logical_and.reduce([frame[name].duplicated() for name in names])]
+
+    if names:
+        head = data.fold(lambda _, chunk: examples(frame_of(chunk)), examples, runner)
+    return fitted(head)
+
+
+def _bagged(data: Partitions, request: Request, stream: Stream) -> Loaded:
+    scheme = request.scheme
+    assert isinstance(scheme, LittleBags)
+    if request.by is not None or request.group is not None or isinstance(request.statistic, Model):
+        raise ValueError(
+            "On streamed data, LittleBags cannot be combined with by=, compare or regression."
+        )
+    size = scheme.size_for(data.size)
+    _check_fits(scheme.bags * size, data, request)
+    kept, estimates, sizes = list[Loaded](), [], []
+    for chunks in bags_of(data, data.size // size, stream):
+        bag = request.load(data.joined(chunks))
+        if len(kept) < scheme.bags:
+            kept.append(replace(bag, statistic=bag.statistic.pinned(bag.table)))
+        table = weighed(bag.table, data.size / (bag.rows + bag.omitted))
+        estimates.append(kept[0].statistic.bind(table).evaluate(Whole(Units.of(table))).ravel())
+        sizes.append(bag.rows)
+    rows, estimate = sum(sizes), np.average(estimates, axis=0, weights=sizes)
+    spilled = Spilled(scheme, [bag.table for bag in kept], rows, estimate)
+    return replace(kept[0], scheme=spilled, rows=rows, omitted=data.size - rows)

@@ -1,0 +1,240 @@
+"""Functions of means of a stream: each chunk is resampled where it lies, and the sums add.
+
+A resample's draws are shared among the chunks by halving: binomials down a binary tree, which any
+worker can repeat for its own chunk. That is exactly the ordinary bootstrap.
+"""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.source import Source
+from restrap.data.table import CLUSTER, FEATURES, FREQUENCY, STRATUM, Table, middle
+from restrap.data.units import Units
+from restrap.engine.runner import Runner
+from restrap.models.least_squares import ANCHOR, LeastSquares, anchor_from, triangle
+from restrap.schemes.base import (
+    FROM_INDEPENDENT_ROWS,
+    FROM_JACKKNIFE,
+    FROM_QUANTILES,
+    Sampler,
+    Scheme,
+    Subject,
+    Terms,
+)
+from restrap.schemes.batch import Batch
+from restrap.schemes.stream import JACKKNIFE, Stream, fitting
+from restrap.schemes.urn import Drawn, Tiling
+from restrap.statistics.base import Statistic
+from restrap.streams.partitions import Address, Partitions
+from restrap.streams.reduced import added, rows_of, table_of
+from restrap.streams.survey import Cell, Group, Reader, Survey, cluster_labels
+
+_BUCKETS = 1024  # random groups of a cell's rows, for the jackknife; a smaller cell keeps its rows
+_BLOCK = 256  # resamples whose shares are drawn together
+
+
+def extra(statistic: Statistic, address: Address, source: Source, table: Table) -> Any:
+    """Give what least squares needs from the first pass."""
+    return triangle(table) if isinstance(statistic, LeastSquares) else None
+
+
+class Sums:
+    """Runs the second pass, and holds the sums (k, B) of each group's resamples."""
+
+    def __init__(
+        self, data: Partitions, reader: Reader, statistic: Statistic, survey: Survey, stream: Stream
+    ) -> None:
+        self._data, self._survey, totals = data, survey, survey.totals()
+        self.cells = sorted(totals)
+        self._pilots: dict[Group, Table] = {}
+        for group, extras in survey.extras.items():
+            pilot = survey.pilot(group)
+            centres: dict[Any, Any] = {key: middle(pilot[key]) for key in pilot.measured}
+            if isinstance(statistic, LeastSquares):
+                centres[ANCHOR] = anchor_from(np.vstack(extras), statistic.design.names)
+            self._pilots[group] = replace(pilot, centres=centres)
+        counts = [[own.get(cell, 0) for cell in self.cells] for own in survey.counts.values()]
+        self._pass = _Pass(
+            reader,
+            statistic,
+            {group: replace(pilot, columns={}) for group, pilot in self._pilots.items()},
+            {cell: place for place, cell in enumerate(self.cells)},
+            {address: place for place, address in enumerate(survey.counts)},
+            np.vstack([np.zeros(len(self.cells), np.int64), np.cumsum(counts, axis=0)]),
+            frozenset(cell[:2] for cell, count in totals.items() if count > _BUCKETS),
+            stream,
+        )
+        self._sums: dict[Group, Array] = {}
+        self._count = 0
+
+    def reduce(self, count: int, runner: Runner) -> Table:
+        """Give the table of features, and draw the first count resamples on the way."""
+        frame = self._run(count, runner, summarise=True)
+        features = frame.drop(columns=FREQUENCY).to_numpy() / frame[[FREQUENCY]].to_numpy()
+        table = table_of(frame, {FEATURES: features}, self._survey)
+        codes = self._survey.codes()
+        self._groups = {Table.key_of(codes, j): cell[:2] for j, cell in enumerate(self.cells)}
+        return replace(table, pilots={key: self._pilots[own] for key, own in self._groups.items()})
+
+    def _run(self, count: int, runner: Runner, *, summarise: bool) -> Any:
+        work = functools.partial(self._pass.work, range(self._count, count), summarise)
+        frame, sums = self._data.fold(work, _merged, runner)
+        for group, own in sums.items():
+            self._sums[group] = np.hstack([self._sums[group], own]) if self._count else own
+        self._count = count
+        return frame
+
+    def prepare(self, count: int, runner: Runner) -> None:
+        """Make sure that the first count resamples have been drawn."""
+        if count > self._count:
+            self._run(count, runner, summarise=False)
+
+    def of(self, table: Table) -> Array | None:
+        """Give the sums of a group's table, or None if it has kept all its rows."""
+        return self._sums.get(self._groups[table.group_key])
+
+
+def _merged(first: tuple[Any, dict[Group, Array]], second: tuple[Any, dict[Group, Array]]) -> Any:
+    (frame, sums), (other_frame, others) = first, second
+    total = {group: sums.get(group, 0) + others.get(group, 0) for group in sums | others}
+    return None if frame is None else added(frame, other_frame), total
+
+
+@dataclass(frozen=True)
+class _Pass:
+    """What a worker needs in order to resample any chunk."""
+
+    reader: Reader
+    statistic: Statistic
+    pilots: Mapping[Group, Table]  # for their centres and profiles
+    cells: Mapping[Cell, int]
+    chunks: Mapping[Address, int]
+    before: Array  # (chunks + 1, cells) rows before each chunk
+    large: frozenset[Group]
+    stream: Stream
+
+    def work(self, resamples: range, summarise: bool, address: Address, chunk: Any) -> Any:
+        source, table = self.reader.read(chunk)
+        parts, at = dict(self.reader.cells(source, table)), self.chunks.get(address, -1)
+        expected = (self.before[at + 1] - self.before[at]).tolist()
+        if {cell: own.size for cell, own in parts.items()} != {
+            c: expected[j] for c, j in self.cells.items() if expected[j]
+        }:
+            raise ValueError(
+                "The data changed between two passes. If a LazyFrame's order varies from run to "
+                "run, write it out with sink_parquet first."
+            )
+        frames, sums = [], dict[Group, Any]()
+        for cell, own in parts.items():
+            pilot, place = self.pilots[cell[:2]], self.cells[cell]
+            own = replace(own, centres=pilot.centres, profiles=pilot.profiles)
+            features: Array = self.statistic.bind(own).features  # type: ignore[attr-defined]
+            if summarise:
+                frames.append(self._summary(source, own, features[:, 0], at, place))
+            if cell[:2] in self.large and CLUSTER not in own:
+                drawn = self._resampled(Units.of(own), features, at, place, resamples)
+                sums[cell[:2]] = sums.get(cell[:2], 0) + drawn
+        return (added(*frames) if frames else None, sums) if parts else None
+
+    def _summary(self, source: Source, table: Table, features: Array, at: int, place: int) -> Any:
+        """Total a cell's features by cluster, or else by bucket."""
+        if CLUSTER in table:
+            codes, labels = cluster_labels(source, table)
+        elif self.before[-1, place] <= _BUCKETS:
+            codes, labels = np.arange(table.size), self.before[at, place] + np.arange(table.size)
+        else:
+            rng = self.stream.children(JACKKNIFE).children(place).generator(at)
+            codes, labels = (
+                rng.integers(_BUCKETS, size=table.size, dtype=np.uint16),
+                np.arange(_BUCKETS),
+            )
+        totals = {str(j): np.bincount(codes, own, len(labels)) for j, own in enumerate(features)}
+        totals[FREQUENCY] = np.bincount(codes, minlength=len(labels))
+        frame = rows_of(place, {CLUSTER if CLUSTER in table else "bucket": labels}, totals)
+        return frame[totals[FREQUENCY] > 0]
+
+    def _draws(self, stream: Stream, at: int, place: int, count: int) -> Array:
+        """Give the number of draws (B,) that fall in one chunk's part of a cell."""
+        before, low, high, node = self.before[:, place], 0, len(self.before) - 1, 1
+        draws = np.full(count, before[-1])
+        while high - low > 1:
+            half = (low + high) // 2
+            share = (before[half] - before[low]) / (before[high] - before[low])
+            left = stream.generator(node).binomial(draws, share)
+            later = at >= half
+            draws, node = draws - left if later else left, 2 * node + later
+            low, high = (half, high) if later else (low, half)
+        return draws
+
+    def _resampled(
+        self, units: Units, features: Array, at: int, place: int, resamples: range
+    ) -> Array:
+        tiling, own = Tiling(units, all_vary=True), self.stream.children(place)
+        inside, parts = own.children(0).children(at), []
+        for start in range(resamples.start - resamples.start % _BLOCK, resamples.stop, _BLOCK):
+            stop = min(start + _BLOCK, resamples.stop)
+            draws = self._draws(own.children(1).children(start), at, place, stop - start)
+            address = tiling.tiles(inside, start, stop, draws[None])
+            parts.append(Drawn(units, address).unit_sums(features)[:, 0])
+        return np.hstack(parts)[:, resamples.start % _BLOCK :]
+
+
+@dataclass(frozen=True, repr=False)
+class Streamed(Scheme):
+    """IID or Stratified, with the sums of large groups drawn from the stream."""
+
+    scheme: Scheme
+    sums: Sums
+
+    def __repr__(self) -> str:
+        return repr(self.scheme)
+
+    def plan(self, subject: Subject, stream: Stream) -> Sampler:
+        table = subject.table
+        if self.sums.of(table) is None:
+            return self.scheme.plan(subject, stream)
+        units = Units.of(
+            table, table[STRATUM][0] if STRATUM in table else None, np.arange(table.size)
+        )
+        sampler = _Stored(self.scheme, subject, units, stream)
+        sampler.sums, strata = self.sums, len(units.sizes)
+        sampler.state(unit="row", degrees=table.count - strata, retained=1 - strata / table.count)
+        if strata == 1:
+            sampler.state(
+                methods=sampler.terms.methods + FROM_INDEPENDENT_ROWS, assumes_independence=True
+            )
+        return sampler
+
+
+class _Stored(Sampler):
+    terms = Terms(FROM_QUANTILES + FROM_JACKKNIFE, ("expanded_bca", "expanded"), nests=False)
+    sums: Sums
+
+    def prepare(self, count: int, runner: Runner) -> None:
+        self.sums.prepare(count, runner)
+
+    def draw(self, start: int, stop: int) -> Batch:
+        sums = self.sums.of(self.units.table)
+        assert sums is not None
+        return _Summed(Units.of(self.units.table), sums[:, None, start:stop])
+
+    @property
+    def batch_size(self) -> int:
+        return fitting(2**18, self.subject.needs.width)
+
+
+class _Summed(Batch):
+    def __init__(self, units: Units, sums: Array) -> None:
+        super().__init__(units, sums.shape[-1])
+        self._sums = sums
+
+    def sums(self, features: Array) -> Array:
+        return self._sums
+
+    def _weights(self) -> Array:
+        raise ValueError("The resamples of streamed data are sums; their rows are not kept.")

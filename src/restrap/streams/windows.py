@@ -1,0 +1,142 @@
+"""Quantiles of a stream: keep the rows near each quantile, and count the rest.
+
+A random sample from the first pass brackets every value that a resample's quantile can take, to
+seven standard errors. Rows outside the brackets are moved to their edges, which changes no such
+quantile, and are then identical, so that they merge.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.source import Source
+from restrap.data.table import CLUSTER, FREQUENCY, Key, Table
+from restrap.schemes.stream import PILOT, Stream
+from restrap.streams.partitions import Address
+from restrap.streams.reduced import added, rows_of, table_of
+from restrap.streams.survey import Reader, Survey, cluster_labels
+
+_REACH = 7  # standard errors
+_SLACK = 30  # rows of the sample, for quantiles so far out that the normal law does not hold
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Reduces a stream for the quantiles at some levels of some columns."""
+
+    levels: Mapping[Key, Sequence[float]]
+    rows: int
+    stream: Stream
+
+    def extra(self, address: Address, source: Source, table: Table) -> Any:
+        """Sample a cell's rows. About n^⅔ in all balances the sample against the brackets."""
+        import pandas as pd
+
+        rng = self.stream.children(PILOT).children(address[0]).generator(address[1])
+        count = rng.binomial(table.size, min(1, 4 * self.rows ** (-1 / 3)))
+        sample = table.subset(rng.integers(table.size, size=count)) if count else None
+        if sample is None:
+            return None
+        columns: dict[Any, Any] = {key: sample[key][0] for key in self.levels}
+        if CLUSTER in table:
+            codes, labels = cluster_labels(source, sample)
+            columns[CLUSTER] = labels[codes]
+        return pd.DataFrame(columns)
+
+    def _edges(self, samples: Sequence[Any], key: Key) -> Array:
+        """Give the brackets of a column in one group, as rising pairs of edges."""
+        import pandas as pd
+
+        if all(own is None for own in samples):
+            return np.array([-np.inf, np.inf])
+        sample = pd.concat(samples)
+        values, size = sample[key].to_numpy(), len(sample)
+        ordered, brackets = np.r_[-np.inf, np.sort(values), np.inf], list[list[int]]()
+        for q in self.levels[key]:
+            error = (size * q * (1 - q)) ** 0.5
+            if CLUSTER in sample:
+                below, clusters = (
+                    values <= ordered[1 + int(q * (size - 1))],
+                    pd.factorize(sample[CLUSTER])[0],
+                )
+                error = max(error, np.linalg.norm(np.bincount(clusters, below - below.mean())))
+            reach = _REACH * error + _SLACK
+            brackets.append(
+                [max(0, int(q * size - reach)), min(size + 1, int(q * size + reach) + 1)]
+            )
+        edges: list[float] = []
+        for low, high in sorted(ordered[own].tolist() for own in brackets):
+            if edges and low <= edges[-1]:
+                edges[-1] = max(edges[-1], high)
+            else:
+                edges += [low, high]
+        return np.array(edges)
+
+    def reduce(self, fold: Any, reader: Reader, survey: Survey) -> Table:
+        """Run the second pass."""
+        edges = {
+            group: {key: self._edges(samples, key) for key in self.levels}
+            for group, samples in survey.extras.items()
+        }
+        cells = sorted(survey.totals())
+        places = {cell: place for place, cell in enumerate(cells)}
+
+        def work(_: Address, chunk: Any) -> Any:
+            source, table = reader.read(chunk)
+            parts = [
+                _merged(source, own, places[cell], edges[cell[:2]])
+                for cell, own in reader.cells(source, table)
+            ]
+            return added(*parts) if parts else None
+
+        frame = fold(work, added)
+        columns = {
+            key: frame.index.get_level_values(str(key)).to_numpy(np.float64) for key in self.levels
+        }
+        table = table_of(frame, columns, survey)
+        return (
+            replace(table, preview=survey.pilot(cells[0][:2])) if len(survey.pilots) == 1 else table
+        )
+
+
+def _merged(source: Source, table: Table, cell: int, edges: Mapping[Key, Array]) -> Any:
+    """Give a cell's rows inside some bracket, and one row for each kind of the others."""
+    inside, kind = np.zeros(table.size, bool), np.zeros(table.size, np.uint8)
+    for key, own in edges.items():
+        values, passed = (
+            table[key][0],
+            np.zeros(table.size, np.uint16 if len(own) > 250 else np.uint8),
+        )
+        for low, high in own.reshape(-1, 2):
+            beyond = values >= high
+            inside |= (values > low) & ~beyond
+            passed += beyond
+        kind = passed if len(edges) == 1 else _crossed(kind, passed)
+    if CLUSTER in table:
+        codes, labels = cluster_labels(source, table)
+        kind = _crossed(kind, codes)
+    kept = np.flatnonzero(inside)
+    outside = np.flatnonzero(~inside)
+    kinds = kind[outside]
+    counts, example = np.bincount(kinds), np.zeros(int(kind.max()) + 1, np.intp)
+    example[kinds] = outside
+    rows = np.r_[kept, example[: len(counts)][counts > 0]]
+    keys = {str(key): _snapped(table[key][0, rows], own) for key, own in edges.items()}
+    if CLUSTER in table:
+        keys[CLUSTER] = labels[codes[rows]]
+    return rows_of(cell, keys, {FREQUENCY: np.r_[np.ones(len(kept)), counts[counts > 0]]})
+
+
+def _crossed(first: Array, second: Array) -> Array:
+    import pandas as pd
+
+    return pd.factorize(first.astype(np.int64) * (int(second.max()) + 1) + second)[0]
+
+
+def _snapped(values: Array, edges: Array) -> Array:
+    """Move values outside the brackets down to the last edge that they passed, or up to the first."""
+    passed = edges.searchsorted(values, "right")
+    return np.where(passed % 2, values, edges[np.maximum(passed - 1, 0)])
