@@ -262,7 +262,7 @@ SCIPY = [
     Job(
         "reading a CSV of 10,000,000 rows",
         partial(samples.csv, 10_000_000),
-        partial(read, lambda path: files.read(path)),
+        partial(read, lambda path: files.read(str(path), None, files.ReadOptions())),
         {"Polars": partial(read, lambda path: pl.read_csv(path))},
         1 / 1.5,
         count=1,

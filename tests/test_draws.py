@@ -212,7 +212,7 @@ def test_threads_batches_and_extension_change_nothing(design, statistic, monkeyp
     whole = call(n_resamples=70, workers=1).replicates
     assert_array_equal(call(n_resamples=33, workers=1).extended(37).replicates, whole)
     if isinstance(statistic, str):
-        monkeypatch.setattr(replicates, "_WORTH_A_THREAD", 1)
+        monkeypatch.setattr(replicates, "WORTH_A_THREAD", 1)
         assert_array_equal(call(n_resamples=70, workers=3).replicates, whole)
 
 

@@ -231,7 +231,7 @@ def _distribution(problem: Resampling, estimate: Array, earlier: list[Array], co
     """Draw the resamples that follow the earlier ones, so that a reused seed repeats none."""
     start, drawn = sum(own.shape[-1] for own in earlier), []
     if count:
-        job = Job(problem, lambda *span: [problem.replicates(*span)], start, start + count)
+        job = Job(problem, None, start, start + count)
         ((values,),) = run([job], _RUNNER)
         drawn = [values.astype(estimate.dtype, copy=False).reshape(*estimate.shape, count)]
     if earlier and earlier[0].shape[:-1] != estimate.shape:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
+from restrap.kernels.rows import take
 
 TABLE_LIBRARIES = ("pandas", "polars", "pyarrow")
 
@@ -89,7 +90,7 @@ class ArrayMember(Member):
 
     def take(self, rows: Array, replaced: Mapping[int, Array]) -> Array:
         """Take rows of any shape, so that one call serves a whole stack."""
-        taken = self.content.take(rows, axis=0, mode="wrap")
+        taken = take(self.content, rows)
         if not replaced:
             return taken
         flat = taken.reshape(*rows.shape, -1).astype(np.result_type(taken, *replaced.values()))

@@ -1,49 +1,42 @@
 """Merge rows that occur very often, so that one binomial draw replaces hundreds."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
 
-from restrap.data.table import FREQUENCY, Table
+from restrap.data.table import BY, FREQUENCY, GROUP, Table
 
 _WORTH = 200  # copies of a row at which one binomial costs less than their draws
-_PEEK = 2048
-_MOST_COLUMNS = 6
+_PEEK = 2048  # rows that are looked at to find the common ones
+_MOST_COLUMNS, _MOST_KINDS = 6, 64
 
 
 def collapsed(table: Table) -> Table:
     """Give a table with frequencies if that at least halves the rows, else the same table."""
     if table.size < 4 * _WORTH or table.stack > 1 or FREQUENCY in table:
         return table
-    columns = [table[key][0] for key in table.columns]
+    columns = [table[key][0] for key in table.columns if key not in (BY, GROUP)]
     if len(columns) > _MOST_COLUMNS or any(column.ndim > 1 for column in columns):
         return table
     step = max(1, table.size // _PEEK) | 1
-    seen = np.sort(_fingerprints([column[::step] for column in columns]))
+    mixed = sum(column[::step] * np.pi**j for j, column in enumerate(columns))  # only suggests
+    seen = np.sort(mixed)
     least = max(3, _WORTH // step)
-    common = np.unique(seen[least - 1 :][seen[least - 1 :] == seen[: len(seen) - least + 1]])
-    if not len(common) or np.isin(seen, common).mean() < 0.5:
+    if not (seen[least - 1 :] == seen[: len(seen) - least + 1]).any():
+        return table
+    _, firsts, counts = np.unique(mixed, return_index=True, return_counts=True)
+    common = np.argsort(-counts, kind="stable")[: min(_MOST_KINDS, (counts >= least).sum())]
+    if counts[common].sum() < len(seen) / 2:
         return table
 
-    kind = np.searchsorted(common, _fingerprints(columns)).clip(max=len(common) - 1)
-    first = np.zeros(len(common), np.intp)
-    sampled = np.arange(0, table.size, step)
-    sampled = sampled[
-        _fingerprints([column[sampled] for column in columns]) == common[kind[sampled]]
-    ]
-    first[kind[sampled]] = sampled
-    # Fingerprints only suggest; rows merge when every column agrees.
-    merged = np.logical_and.reduce([column == column[first][kind] for column in columns])
+    examples, merged, frequencies = firsts[common] * step, np.zeros(table.size, bool), []
+    for example in examples:
+        same = functools.reduce(np.logical_and, (column == column[example] for column in columns))
+        frequencies.append(np.count_nonzero(same))
+        merged |= same
     lone = np.flatnonzero(~merged)
-    small = table.subset(np.concatenate([lone, first]))
-    frequency = np.concatenate([np.ones(len(lone)), np.bincount(kind[merged])])
-    return replace(small, columns={**small.columns, FREQUENCY: frequency})
-
-
-def _fingerprints(columns: list[np.ndarray]) -> np.ndarray:
-    """Mix the columns into one float for each row."""
-    mixed = columns[0]
-    with np.errstate(all="ignore"):
-        for column in columns[1:]:
-            mixed = mixed * np.pi + column
-    return mixed
+    small = table.subset(np.concatenate([lone, examples]))
+    return replace(
+        small, columns={**small.columns, FREQUENCY: np.append(np.ones(len(lone)), frequencies)}
+    )

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,13 @@ class NothingLeft(ValueError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ValueError, self.args
+
+
+class Coded(NamedTuple):
+    """Labels that already have their codes."""
+
+    codes: Array
+    levels: list[Any]
 
 
 class Position(int):
@@ -173,6 +180,9 @@ class Source:
 
     def label(self, column: Any, role: str, what: str) -> None:
         """Ask for labels, or for the combinations of a list of named label columns."""
+        if isinstance(column, Coded):
+            self._columns[role], self.levels[role] = column
+            return
         named = isinstance(column, list | tuple) and all(isinstance(c, str) for c in column)
         crossed = named and column and (len(column) != self.size or set(column) <= set(self.names))
         parts = list(column) if crossed else [column]

@@ -1,5 +1,6 @@
 """Validated columns: one data set, or a stack of G data sets of equal size."""
 
+import itertools
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,7 @@ import numpy as np
 
 from restrap.arrays import Array
 from restrap.data.members import Member, member
+from restrap.kernels.rows import take
 
 Key = Hashable
 Place = tuple[int, int]  # a member, and a column within it
@@ -30,7 +32,9 @@ class Profile(NamedTuple):
     @classmethod
     def of(cls, values: Array, title: str) -> "Profile":
         low, high = float(values.min()), float(values.max())
-        binary = {low, high} <= {0, 1} and np.count_nonzero(values) == (values == 1).sum()
+        binary = {low, high} <= {0, 1} and np.count_nonzero(values > 0) == np.count_nonzero(
+            values == 1
+        )
         return cls(title, low, high, bool(binary))
 
     def merged(self, other: "Profile") -> "Profile":
@@ -70,7 +74,7 @@ class Table:
         """The number of data sets, G."""
         if self.rows is not None:
             return len(self.rows)
-        return max(map(len, self.replaced.values()), default=1)
+        return max(map(len, self.replaced.values())) if self.replaced else 1
 
     def __contains__(self, key: Key) -> bool:
         return key in self.columns
@@ -80,7 +84,7 @@ class Table:
         if key in self.replaced:
             return self.replaced[key]
         values = self.columns[key]
-        return values[None] if self.rows is None else values.take(self.rows, axis=0, mode="wrap")
+        return values[None] if self.rows is None else take(values, self.rows)
 
     @property
     def measured(self) -> list[Key]:
@@ -122,12 +126,25 @@ class Table:
         return Standardised(z, centre, scale)
 
     def subset(self, rows: Array) -> "Table":
-        """Copy some rows of one data set into a table of their own."""
+        """Give some rows of one data set a table of their own."""
         part = self.take(rows[None, None])
         columns = {key: part[key][0] for key in self.columns}
         members = tuple(member(argument) for argument in next(part.arguments()))
         fresh = {"columns": columns, "members": members, "rows": None, "replaced": {}}
         return replace(part, **fresh, shuffled=self.shuffled)  # type: ignore[arg-type]
+
+    def parts(self, codes: Array) -> dict[int, "Table"]:
+        """Give the subset of each code that occurs; of sorted codes, without a copy."""
+        if self.rows is not None or self.replaced or self.members or (codes[1:] < codes[:-1]).any():
+            return {code: self.subset(rows) for code, rows in split(codes).items()}
+        return {
+            code: replace(
+                self,
+                columns={key: own[rows] for key, own in self.columns.items()},
+                size=rows.stop - rows.start,
+            )
+            for code, rows in _runs(codes).items()
+        }
 
     def profiled(self) -> "Table":
         """Measure the columns again."""
@@ -209,9 +226,13 @@ def stacked(tables: Sequence[Table]) -> Table:
     return Table(columns, first.size, profiles, rows=rows)
 
 
+def _runs(ordered: Array) -> dict[int, slice]:
+    edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(ordered)]
+    return {int(ordered[first]): slice(first, last) for first, last in itertools.pairwise(edges)}
+
+
 def split(codes: Array) -> dict[int, Array]:
     """Give the rows of each code that occurs, in order."""
-    order = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
-    counts = np.bincount(codes)
-    present = np.flatnonzero(counts)
-    return dict(zip(present.tolist(), np.split(order, counts[present].cumsum()[:-1]), strict=True))
+    small = codes.astype(np.min_scalar_type(codes.max()))  # narrow codes get a radix sort
+    order = np.argsort(small, kind="stable")
+    return {code: order[run] for code, run in _runs(small[order]).items()}

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from restrap.arrays import Array
+from restrap.arrays import Array, Memo
 from restrap.data.table import CLUSTER, FREQUENCY, Table
 
 Pairs = tuple[tuple[int, int], ...]
@@ -22,7 +22,7 @@ class Units:
     clustered: bool = False  # a unit may hold several rows
     varying: bool = False  # resamples differ in their number of rows
     weighted: bool = False  # resamples are weights, not rows
-    _memo: list[tuple[Array, Pairs, Array]] = field(default_factory=list, init=False)
+    memo: Memo = field(default_factory=Memo, init=False)
 
     @classmethod
     def of(
@@ -102,17 +102,16 @@ class Units:
 
         The number of rows follows where it varies, then the products of the given pairs.
         """
-        for known, known_pairs, totals in self._memo:
-            if known is features and known_pairs == pairs:
-                return totals
-        totals = self.totals(features)
-        if self.varying:
-            rows = np.broadcast_to(self.rows_each, totals[:1].shape)
-            totals = np.concatenate([totals, rows])
-        if pairs:
-            totals = np.array([*totals, *(totals[i] * totals[j] for i, j in pairs)])
-        self._memo.append((features, pairs, totals))
-        return totals
+
+        def make() -> Array:
+            totals = self.totals(features)
+            if self.varying:
+                totals = np.concatenate([totals, np.broadcast_to(self.rows_each, totals[:1].shape)])
+            return (
+                np.array([*totals, *(totals[i] * totals[j] for i, j in pairs)]) if pairs else totals
+            )
+
+        return self.memo.of(features, make, pairs)
 
     def within(self, rows: Array, table: Table) -> "Units":
         """Give the same clusters, holding only the given rows, which make up the table."""

@@ -1,14 +1,13 @@
 """Independent groups set against a baseline."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.engine.problem import LeftOutValues, Paired, Problem
+from restrap.engine.problem import GROUPS, LeftOutValues, Paired, Problem
 from restrap.engine.runner import Runner
 from restrap.statistics.combined import OPERATORS, combined_traits
 
@@ -27,8 +26,7 @@ class Contrast(Problem):
         baseline, *others = groups
         width = len(baseline.names)
         least = [min(baseline, own, key=lambda group: group.terms.degrees).terms for own in others]
-        terms = replace(
-            baseline.terms,
+        terms = baseline.terms._replace(
             details={
                 name: [own.terms.details[name] for own in groups] for name in baseline.terms.details
             },
@@ -73,7 +71,11 @@ class Contrast(Problem):
             group.prepare(count, runner)
 
     def replicates(self, start: int, stop: int) -> Array:
-        return self._contrasted([g.adjusted(g.replicates(start, stop)) for g in self._groups])
+        return self.drawn(start, stop)()
+
+    def drawn(self, start: int, stop: int) -> Callable[[], Array]:
+        rests = [(group, group.drawn(start, stop)) for group in self._groups]
+        return lambda: self._contrasted([group.adjusted(rest()) for group, rest in rests])
 
     def replicates_with_errors(self, start: int, stop: int) -> tuple[Array, Array]:
         drawn = [group.replicates_with_errors(start, stop) for group in self._groups]
@@ -90,8 +92,10 @@ class Contrast(Problem):
     def nested_in_data(self, count: int) -> Array:
         return self._contrasted([group.nested_in_data(count) for group in self._groups])
 
-    def leave_out(self, runner: Runner, *, every_unit: bool = False) -> LeftOutValues:
-        parts = [group.leave_out(runner, every_unit=every_unit) for group in self._groups]
+    def leave_out(
+        self, runner: Runner, groups: int = GROUPS, *, every_unit: bool = False
+    ) -> LeftOutValues:
+        parts = [group.leave_out(runner, groups, every_unit=every_unit) for group in self._groups]
         values, frequency = [], []
         for g, part in enumerate(parts):
             count = part.values.shape[1]

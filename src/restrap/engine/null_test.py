@@ -33,7 +33,7 @@ class NullTest:
             if self.exhaustive:
                 signs = 2.0 * (np.arange(*span) >> np.arange(units)[:, None] & 1) - 1
             else:
-                signs = np.ascontiguousarray(sampler.multipliers(*span).T)
+                signs = np.ascontiguousarray(sampler.multipliers(*span).T, np.float64)
             return null_terms(signs, scores, pulls, directions)
 
         def store(span: tuple[int, int], terms: Array) -> None:

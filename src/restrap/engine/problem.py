@@ -1,6 +1,6 @@
 """What inference may ask for: run, nest, leave out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,8 @@ from restrap.arrays import Array
 from restrap.engine.runner import Runner
 from restrap.schemes.base import Terms
 from restrap.statistics.base import Traits
+
+GROUPS = 250  # of units, at most, where leaving out each would cost too much
 
 
 class LeftOutValues(NamedTuple):
@@ -82,6 +84,10 @@ class Problem:
         """Give the statistic (K, B) on resamples start to stop."""
         return np.full((len(self.estimate), stop - start), np.nan)
 
+    def drawn(self, start: int, stop: int) -> Callable[[], Array]:
+        """Do now the part of replicates that runs none of the user's code; give the rest."""
+        return lambda: self.replicates(start, stop)
+
     def replicates_with_errors(self, start: int, stop: int) -> tuple[Array, Array]:
         """Also give its standard error within each."""
         raise NotImplementedError
@@ -102,7 +108,9 @@ class Problem:
         """Resample with each possible null hypothesis imposed."""
         raise NotImplementedError
 
-    def leave_out(self, runner: Runner, *, every_unit: bool = False) -> LeftOutValues:
+    def leave_out(
+        self, runner: Runner, groups: int = GROUPS, *, every_unit: bool = False
+    ) -> LeftOutValues:
         """Leave out units in turn: in random groups where they are many, unless told not to."""
         raise ValueError(self.reason)
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -14,16 +14,16 @@ from restrap.data.table import Table
 from restrap.data.units import Units
 from restrap.engine.null_test import NullTest
 from restrap.engine.probe import pull_of_extremes
-from restrap.engine.problem import LeftOutValues, Problem
+from restrap.engine.problem import GROUPS, LeftOutValues, Problem
 from restrap.engine.runner import Runner, spans
 from restrap.models.least_squares import LinearFit
 from restrap.schemes.base import Scheme
 from restrap.schemes.batch import Batch, LeftOut, Whole
 from restrap.schemes.residuals import WildSampler
 from restrap.schemes.stream import INNER, JACKKNIFE, Stream, fitting
+from restrap.schemes.urn import Urn
 from restrap.statistics.base import Statistic
 
-_GROUPS = 250  # of units, where leaving out each would cost too much
 _MOST_POOLS = 25
 _MOST_CALLS, _MOST_PASSES = 2000, 20_000  # left out one at a time when the user asks
 _NONE = np.empty(0)
@@ -87,6 +87,13 @@ class Resampling(Problem):
     def replicates(self, start: int, stop: int) -> Array:
         return self.sampler.replicates(start, stop)
 
+    def drawn(self, start: int, stop: int) -> Callable[[], Array]:
+        if not isinstance(self.sampler, Urn):
+            return super().drawn(start, stop)
+        batch = self.sampler.draw(start, stop)
+        batch.draw_now()
+        return lambda: self.evaluate(batch)
+
     def prepare(self, count: int, runner: Runner) -> None:
         self.sampler.prepare(count, runner)
 
@@ -145,14 +152,16 @@ class Resampling(Problem):
         assert isinstance(self.sampler, WildSampler)
         return NullTest(self.evaluator, self.sampler, self.estimate, count, runner)
 
-    def leave_out(self, runner: Runner, *, every_unit: bool = False) -> LeftOutValues:
+    def leave_out(
+        self, runner: Runner, groups: int = GROUPS, *, every_unit: bool = False
+    ) -> LeftOutValues:
         units, evaluator = self.sampler.units, self.evaluator
         cheap = not evaluator.needs.weights
         asked = math.inf if cheap else _MOST_CALLS if self.statistic.opaque else _MOST_PASSES
         many = units.count > max(evaluator.exact_jackknife, asked if every_unit else 0)
         merged = units.frequency is not None
         if self.table is not self.data and (every_unit or (many and not cheap)):
-            return self._plain.leave_out(runner, every_unit=every_unit)
+            return self._plain.leave_out(runner, groups, every_unit=every_unit)
         order = None if units.clustered else units.of_row
         clusters = units.of_row if units.clustered else None
         each = LeftOutValues(
@@ -160,16 +169,16 @@ class Resampling(Problem):
         )
         if not units.clustered and (values := evaluator.leave_one_out()) is not None:
             return each._replace(values=self._flat(values).take(units.order, axis=1))
-        groups = None
+        dealt = None
         if many and not merged:
-            groups, each = _grouped(units, self.stream)
-            each = each._replace(groups=groups if units.of_row is None else groups[units.of_row])
+            dealt, each = _grouped(units, GROUPS if cheap else groups, self.stream, even=not cheap)
+            each = each._replace(groups=dealt if units.of_row is None else dealt[units.of_row])
         count = int(each.edges[-1])
         step = count if cheap else fitting(2**20, self.stack * self.table.size)
         values = np.empty((len(self.estimate), count))
 
         def work(span: tuple[int, int]) -> Array:
-            return self.evaluate(LeftOut(units, groups, *span))
+            return self.evaluate(LeftOut(units, dealt, *span))
 
         def store(span: tuple[int, int], part: Array) -> None:
             values[:, slice(*span)] = part
@@ -200,18 +209,23 @@ class Resampling(Problem):
         return evaluator.failure()
 
 
-def _grouped(units: Units, stream: Stream) -> tuple[Array, LeftOutValues]:
+def _grouped(units: Units, most: int, stream: Stream, *, even: bool) -> tuple[Array, LeftOutValues]:
     """Deal the units into groups at random, within each stratum unless strata are many."""
     sizes, edges, degrees = np.diff(units.edges), units.edges, units.sizes - 1
     totals = units.sizes
     if len(sizes) > _MOST_POOLS:
         sizes, edges = np.array([units.count]), edges[[0, -1]]
         totals, degrees = totals.sum(keepdims=True), degrees.sum(keepdims=True)
-    counts = np.minimum(sizes, _GROUPS // len(sizes))
+    counts = np.minimum(sizes, max(10, most // len(sizes)))
     firsts = np.append(0, counts.cumsum())
     rng, groups = stream.generator(JACKKNIFE), np.empty(units.count, np.uint8)
     for first, count, begin, size in zip(firsts, counts, edges, sizes, strict=False):
         own = groups[begin : begin + size]
-        own[:] = np.tile(np.arange(first, first + count, dtype=np.uint8), size // count + 1)[:size]
-        rng.shuffle(own)
+        if even or size < 100 * count:
+            own[:] = np.tile(np.arange(first, first + count, dtype=np.uint8), size // count + 1)[
+                :size
+            ]
+            rng.shuffle(own)
+        else:  # far quicker than a shuffle, and sizes that are nearly equal will do for sums
+            own[:] = rng.integers(first, first + count, size, np.uint8)
     return groups, LeftOutValues(_NONE, firsts, totals, degrees)

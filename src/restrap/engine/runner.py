@@ -1,6 +1,7 @@
 """The one loop that works through resamples: in this thread, on threads, or on workers."""
 
 import functools
+import itertools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,10 @@ Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+# glibc hands freed memory back to the system until it has seen a large block freed, and batches
+# would then spend most of their time in page faults. This block is never touched.
+np.empty(30 * 2**20, np.uint8)
 
 
 @functools.cache
@@ -105,6 +110,18 @@ class Runner:
 
 
 SERIAL = Runner(1, False)
+
+
+def one_ahead(prepare: Callable[[Item], Output], items: Sequence[Item]) -> Callable[[Item], Output]:
+    """Give prepare, for items asked for in order, with another thread working on the next one."""
+    following, pending = dict(itertools.pairwise(items)), {}
+
+    def prepared(item: Item) -> Output:
+        if item in following:
+            pending[following[item]] = _threads().submit(prepare, following[item])
+        return pending.pop(item).result() if item in pending else prepare(item)
+
+    return prepared
 
 
 def _on_threads(

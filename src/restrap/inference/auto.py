@@ -148,7 +148,7 @@ def named(evidence: Evidence, method: str, components: set[int]) -> Verdict:
     findings = diagnose(evidence, np.full(len(evidence.estimate), method not in exact.NEEDS))
     for k, own in findings.items():
         hopeless = own[-1].kind == "undefined" or problem.reason or problem.rows < 2
-        if not hopeless and (method in exact.NEEDS or evidence.sorted.valid[k] > 1):
+        if not hopeless and (method in exact.NEEDS or evidence.valid[k] > 1):
             own[-1] = own[-1]._replace(fatal=False)
     standing = _standing(findings, len(evidence.estimate))
     choices = [Choice(method, standing, METHODS[method](evidence))] if standing.any() else []

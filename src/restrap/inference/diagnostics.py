@@ -13,7 +13,6 @@ from restrap.inference.evidence import Evidence
 
 _MOST_FAILED = 0.02  # nearly all of one tail of a 95% interval
 _FEWEST_RESAMPLES = 199
-_WATCHED_ROWS = 20_000
 
 
 class Diagnostic(NamedTuple):
@@ -56,7 +55,7 @@ def _flag(mask: Array, kind: str, message: str | Callable[[int], str], *, fatal:
 
 
 def _by_figure(evidence: Evidence, by_data_set: Any) -> Array:
-    return np.resize(by_data_set, len(evidence.estimate))
+    return np.concatenate([by_data_set] * (len(evidence.estimate) // len(by_data_set)))
 
 
 def _undefined(evidence: Evidence, watched: Array) -> Findings:
@@ -78,9 +77,9 @@ def _too_small(evidence: Evidence, watched: Array) -> Findings:
 
 
 def _failed(evidence: Evidence, watched: Array) -> Findings:
-    if evidence.sorted.complete:
-        return
     failed = evidence.failed
+    if not failed.any():
+        return
 
     def message(k: int) -> str:
         error = evidence.problem.failure(int(np.isnan(evidence.replicates[k]).argmax()))
@@ -116,7 +115,7 @@ def _extreme(evidence: Evidence, watched: Array) -> Findings:
         few = 4 if evidence.influence.changes.shape[1] >= 40 else 2
         steps = (ordered.values[:, 1:] > ordered.values[:, :-1]).sum(axis=1)
         hidden &= (moved > 0) & (moved <= few) & (steps >= 3)
-    ends = ordered.ends
+    ends = ordered.at((0, 1))
     piled = watched[:, None] & (ordered.at((0.025, 0.975)) == ends)
     for column in evidence.problem.columns() if piled.any() else ():
         bounds = np.stack([column.min(axis=1), column.max(axis=1)], axis=-1)
@@ -138,7 +137,7 @@ def _extreme(evidence: Evidence, watched: Array) -> Findings:
 
 
 def _constant(evidence: Evidence, watched: Array) -> Findings:
-    low, high = evidence.sorted.ends.T
+    low, high = evidence.ends
     constant = watched & (high - low <= 4e-15 * np.abs(evidence.estimate))
     if not constant.any():
         return
@@ -172,9 +171,19 @@ def lopsided(evidence: Evidence, least: float) -> Array:
     return np.abs(below + ties / 2 - 0.5) > 0.5 - least
 
 
+def _balanced(evidence: Evidence) -> bool:
+    """Say, without sorting, that no figure's replicates lie mostly on one side."""
+    under = (evidence.values < evidence.estimate[:, None]).sum(
+        axis=1, dtype=np.int32
+    ) / evidence.valid
+    return bool((np.abs(under - 0.5) < 0.4).all())
+
+
 def _one_sided(evidence: Evidence, watched: Array) -> Findings:
+    if _balanced(evidence):
+        return
     if evidence.terms.suits_extremes:  # they may bound their replicates, but lie next to them
-        low, high = evidence.sorted.ends.T
+        low, high = evidence.ends
         gap = np.maximum(low - evidence.estimate, evidence.estimate - high)
         apart, mend = gap > evidence.sorted.middle_range, "It may grow with n: divide it by n."
     else:
@@ -201,18 +210,6 @@ def _pole(evidence: Evidence, watched: Array) -> Findings:
     yield from _flag(wild, "pole", message, fatal=True)
 
 
-def _heavy_tails(column: Array) -> Array:
-    """Say whether Hill's estimate of the tail index is clearly under 2, for each data set."""
-    values = np.sort(column[:, :: -(-column.shape[1] // _WATCHED_ROWS)], axis=1)
-    n = values.shape[1]
-    k = min(round(2 * n**0.5), n // 3)
-    if k < 5:
-        return np.zeros(len(column), bool)
-    tail = np.sort(np.abs(values - values[:, n // 2, None]), axis=1)[:, -k - 1 :]
-    hill = np.log(tail[:, 1:] / tail[:, :1]).mean(axis=1)
-    return (tail[:, 0] > 0) & (hill > 0.5 + 1.9 / k**0.5)
-
-
 def _influential(evidence: Evidence, watched: Array) -> Findings:
     if "bca" not in evidence.terms.methods:
         return
@@ -223,8 +220,7 @@ def _influential(evidence: Evidence, watched: Array) -> Findings:
     share, groups = influence.largest_share, influence.changes.shape[1]
     heavy = watched & (share > max(0.15, 5 / groups))
     if heavy.any():
-        found = [_by_figure(evidence, _heavy_tails(own)) for own in evidence.problem.columns()]
-        heavy &= np.any(found, axis=0)
+        heavy &= _by_figure(evidence, evidence.heavy_tails)
     message = (
         "The data have very heavy tails; their variance may not exist, and then the bootstrap "
         "fails. Use a median or a trimmed mean, or scheme=rs.Subsample()."
@@ -243,6 +239,9 @@ def _degenerate(evidence: Evidence, watched: Array) -> Findings:
     """Look for a law like a chi-square's where a normal one was due."""
     if evidence.terms.suits_extremes or evidence.problem.rows < 30:
         return
+    below, above = np.abs(evidence.ends - evidence.estimate)
+    if (np.maximum(below, above) < 2 * np.minimum(below, above)).all():
+        return  # seen without sorting
     low, lower, middle, upper, high = evidence.sorted.at((0.01, 0.3, 0.5, 0.7, 0.99)).T
     skew = np.abs(high + low - 2 * middle) / (high - low)
     suspect = watched & (skew > 0.6) & (lower < middle) & (middle < upper)
@@ -262,18 +261,7 @@ def _serial(evidence: Evidence, watched: Array) -> Findings:
     problem = evidence.problem
     if not (evidence.terms.assumes_independence and problem.ordered) or problem.rows < 20:
         return
-    found, ordered = np.zeros(len(watched)), np.zeros(len(watched), bool)
-    columns = list(evidence.problem.columns())
-    for column in columns:
-        values = column[:, :_WATCHED_ROWS]
-        z = values - values.mean(axis=1, keepdims=True)
-        z /= np.abs(z).max(axis=1, keepdims=True)
-        lagged = np.vecdot(z[:, 1:], z[:, :-1]) / np.vecdot(z, z)
-        strong = lagged > max(0.1, 3.2 / values.shape[1] ** 0.5)
-        if strong.any():
-            found = np.fmax(found, _by_figure(evidence, np.where(strong, lagged, 0)))
-            steps = np.diff(values, axis=1)
-            ordered |= _by_figure(evidence, (steps >= 0).all(axis=1) | (steps <= 0).all(axis=1))
+    found = _by_figure(evidence, evidence.serial_correlation)
 
     def message(k: int) -> str:
         return (
@@ -282,8 +270,7 @@ def _serial(evidence: Evidence, watched: Array) -> Findings:
             "scheme=rs.Blocks() or rs.Sieve(); for grouped rows, rs.Cluster(...)."
         )
 
-    # Rows that are merely sorted by a column say nothing about dependence.
-    yield from _flag(watched & (found > 0) & ~ordered, "serial_dependence", message, fatal=False)
+    yield from _flag(watched & (found > 0), "serial_dependence", message, fatal=False)
 
 
 def _design(evidence: Evidence, watched: Array) -> Findings:
@@ -309,11 +296,14 @@ def diagnose(evidence: Evidence, resampled: Array) -> dict[int, list[Diagnostic]
     """Give each figure's findings; resampled marks those whose interval rests on resamples."""
     findings: dict[int, list[Diagnostic]] = {}
     standing = np.ones(len(resampled), bool)
-    checks = [_undefined, *(_OF_RESAMPLING if resampled.any() else ()), _serial]
-    for check in checks:
-        watched = standing & resampled if check in _OF_RESAMPLING else standing.copy()
-        for k, diagnostic in check(evidence, watched) if watched.any() else ():
+    watched = resampled
+    for check in [_undefined, *(_OF_RESAMPLING if resampled.any() else ()), _serial]:
+        for k, diagnostic in check(evidence, watched if check in _OF_RESAMPLING else standing):
             if standing[k]:
                 findings.setdefault(k, []).append(diagnostic)
                 standing[k] = not diagnostic.fatal
+        if findings:
+            watched = standing & resampled
+            if not standing.any():
+                break
     return findings

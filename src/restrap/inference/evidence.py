@@ -1,5 +1,6 @@
 """A problem with its replicates, and whatever more is worked out from them on demand."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -7,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.engine.problem import Problem
+from restrap.engine.problem import GROUPS, Problem
 from restrap.engine.replicates import Job, run
 from restrap.engine.runner import Runner
 from restrap.errors import BootstrapFailure
+from restrap.inference import columns
 from restrap.inference.jackknife import Influence
 from restrap.inference.quantiles import Sorted
 
@@ -65,13 +67,25 @@ class Evidence:
         vars(self).pop("sorted", None)
 
     @cached_property
+    def valid(self) -> Array:
+        """The number of replicates that did not fail."""
+        if not math.isnan(self.replicates.sum()):
+            return np.full(len(self.replicates), self.count)
+        return self.count - np.isnan(self.replicates).sum(axis=1)
+
+    @cached_property
+    def ends(self) -> tuple[Array, Array]:
+        """The lowest and highest values."""
+        return np.fmin.reduce(self.values, axis=1), np.fmax.reduce(self.values, axis=1)
+
+    @cached_property
     def moments(self) -> tuple[Array, Array]:
         """The bias, and the standard error with divisor B."""
-        valid, (lowest, highest) = self.sorted.valid, self.sorted.ends.T
+        valid, (lowest, highest) = self.valid, self.ends
         unit = np.maximum(np.maximum(highest - self.estimate, self.estimate - lowest), 1e-307)
         roots = self.values - self.estimate[:, None]
         roots *= 1 / unit[:, None]  # so that squares neither overflow nor underflow
-        if not self.sorted.complete:
+        if valid.min() < self.count:
             roots[np.isnan(self.values)] = 0
         mean = roots.sum(axis=1) / valid
         variance = np.maximum(np.einsum("kb,kb->k", roots, roots) / valid - mean * mean, 0)
@@ -83,12 +97,12 @@ class Evidence:
 
     @property
     def failed(self) -> Array:
-        return self.count - self.sorted.valid
+        return self.count - self.valid
 
     @property
     def monte_carlo_errors(self) -> Array:
         """The errors (K, 2) of the bias and of the standard error."""
-        (bias, error), valid = self.moments, self.sorted.valid
+        (bias, error), valid = self.moments, self.valid
         kurtosis = np.nansum(((self.roots - bias[:, None]) / error[:, None]) ** 4, axis=1) / valid
         shares = np.c_[np.ones_like(error), np.sqrt(np.maximum(kurtosis - 1, 0)) / 2]
         return (error / np.sqrt(valid))[:, None] * shares * (not self.terms.exhaustive)
@@ -100,18 +114,27 @@ class Evidence:
     @cached_property
     def position(self) -> tuple[Array, Array]:
         """The shares of replicates below the estimate, and equal to it but for rounding."""
-        spread = np.nan_to_num(self.sorted.middle_range, nan=0, posinf=0)
-        slack = 1e-10 * spread + 1e-15 * np.abs(self.estimate)
+        spread = self.sorted.middle_range
+        slack = np.where(spread < np.inf, 1e-10 * spread, 0) + 1e-15 * np.abs(self.estimate)
         below = self.sorted.share_below(self.estimate - slack)
         return below, self.sorted.share_below(self.estimate + slack, "right") - below
 
     @cached_property
     def influence(self) -> Influence:
-        return Influence(self.problem.leave_out(self.runner), self.estimate)
+        groups = min(max(25, self.count // 20), GROUPS)  # a small share of the work of resampling
+        return Influence(self.problem.leave_out(self.runner, groups), self.estimate)
 
     @cached_property
     def exact(self) -> Sequence[Any]:
         return self.problem.exact()
+
+    @cached_property
+    def heavy_tails(self) -> Array:
+        return columns.heavy_tails(self.problem.columns(), self.problem.stack)
+
+    @cached_property
+    def serial_correlation(self) -> Array:
+        return columns.serial_correlation(self.problem.columns(), self.problem.stack)
 
     @cached_property
     def null_test(self) -> Any:
@@ -181,7 +204,7 @@ def is_small(problem: Problem) -> bool:
     terms = problem.terms
     wanted = problem.has_errors and "studentized" in terms.preferred[:1]
     wanted &= any(traits.pivotal for traits in problem.traits)
-    return wanted and (terms.self_normalises or np.min(terms.degrees) <= SMALL)
+    return wanted and (terms.self_normalises or min(np.ravel(terms.degrees).tolist()) <= SMALL)
 
 
 def check_size(figures: int, count: int) -> None:
@@ -203,22 +226,17 @@ def gather(
     for problem in problems:
         problem.prepare(count, runner)
     start = earlier[0].count if earlier else 0
-    jobs = [Job(p, _computation(p), start, own) for p, own in zip(problems, counts, strict=True)]
+    jobs = [
+        Job(p, p.replicates_with_errors if is_small(p) else None, start, own)
+        for p, own in zip(problems, counts, strict=True)
+    ]
     outputs = run(jobs, runner)
     for old, new in zip(earlier, outputs, strict=False):
         known: list[Any] = [old.replicates, old.errors]
         new[:] = [np.hstack(pair) for pair in zip(known, new, strict=False)]
     evidence = [Evidence(p, runner.local, *own) for p, own in zip(problems, outputs, strict=True)]
-    if all(
-        np.isnan(own.replicates[:, -1]).all() and np.isnan(own.replicates).all() for own in evidence
-    ):
+    if all(math.isnan(own.replicates[0, 0]) and not own.valid.any() for own in evidence):
         raise problems[0].failure(0) or BootstrapFailure(
             problems[0].reason or "The statistic is undefined on every resample."
         )
     return evidence
-
-
-def _computation(problem: Problem) -> Any:
-    if is_small(problem):
-        return problem.replicates_with_errors
-    return lambda start, stop: [problem.replicates(start, stop)]

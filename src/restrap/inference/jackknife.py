@@ -52,11 +52,11 @@ class Influence:
         widths = left_out.edges[1:] - left_out.edges[:-1]
         self._groups = widths if left_out.frequency is None else left_out.units
         means = self._pooled(changes) / self._groups
-        self.bias = -means @ (self._groups - 1)
-        self.raw = changes - np.repeat(means, widths, axis=1)
+        self._means = means
+        self.raw = changes - means.repeat(widths, axis=1)
         self._widths = widths
         # SciPy's scaling for each sample, in units that keep the powers finite.
-        scaled = self.raw * np.repeat(1 - 1 / self._groups, widths)
+        scaled = self.raw * (1 - 1 / self._groups).repeat(widths)
         self._unit = np.maximum(np.abs(scaled).max(axis=1), 5e-324)
         self._scaled = scaled / self._unit[:, None]
         self._squares = self._scaled * self._scaled
@@ -72,6 +72,10 @@ class Influence:
     def values(self) -> Array:
         """The influence values (K, M)."""
         return self.raw * np.repeat(self._groups - 1, self._widths)
+
+    @property
+    def bias(self) -> Array:
+        return -self._means @ (self._groups - 1)
 
     @property
     def standard_error(self) -> Array:

@@ -28,11 +28,9 @@ class Sorted:
 
     def at(self, shares: tuple[float, ...]) -> Array:
         """Give the draws (K, P) at about these shares of the way up."""
+        if self.complete:
+            return self.values.take([int((self.size - 1) * share) for share in shares], axis=1)
         return self.values.take(self._firsts + (self._last * np.array(shares)).astype(np.intp))
-
-    @property
-    def ends(self) -> Array:
-        return self.at((0, 1))
 
     @property
     def middle_range(self) -> Array:

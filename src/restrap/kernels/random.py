@@ -29,10 +29,16 @@ def below(bits: Any, bound: Any) -> Any:
 
 
 @helper
-def two_below(bits: Any, bound: Any) -> Any:
-    """Map 64 bits to two 16-bit indices, uniformly to 1e-6 for a bound up to 4,096."""
-    width = uint64(bound) & _LOW
-    return ((bits & _LOW) * width) >> _HALF | (((bits >> _HALF) * width) >> _HALF) << uint64(16)
+def four_below(bits: Any, bound: Any) -> Any:
+    """Map 64 bits to four 16-bit indices: the first digits, in base bound, of a fraction.
+
+    For a bound up to 4,096 each index is uniform to 1e-6, and the four jointly to 2e-5.
+    """
+    width, packed = uint64(bound) & _LOW, uint64(0)
+    for lane in range(4):
+        packed |= ((bits >> _HALF) * width) >> _HALF << uint64(16 * lane)
+        bits *= width
+    return packed
 
 
 @helper

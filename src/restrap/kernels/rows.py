@@ -1,4 +1,4 @@
-"""Lists of rows: drawing them, and counting them."""
+"""Lists of rows: drawing, counting and copying them."""
 
 import numpy as np
 
@@ -40,3 +40,18 @@ def tally(picks: Array, out: Array) -> None:
             counts = out[g, b]
             for unit in picks[g, b]:
                 counts[np.uint64(unit)] += 1
+
+
+@kernel
+def _take(values: Array, rows: Array) -> Array:
+    out = np.empty(len(rows), values.dtype)
+    for i in range(len(rows)):
+        out[i] = values[np.uint64(rows[i])]
+    return out
+
+
+def take(values: Array, rows: Array) -> Array:
+    """Give values[rows] for rows that are known to exist, in half of NumPy's time."""
+    if rows.size < 2**14 or values.dtype != np.float64 or values.strides != (8,):
+        return values.take(rows, axis=0)
+    return _take(values, rows.ravel()).reshape(rows.shape)

@@ -11,8 +11,9 @@ from numpy import uint64
 
 from restrap.arrays import Array
 from restrap.kernels import helper, kernel
+from restrap.kernels.gather import gathered
 from restrap.kernels.products import add_products
-from restrap.kernels.random import below, two_below, word
+from restrap.kernels.random import below, four_below, word
 
 TILE = 4096
 _WORDS = TILE // 2  # four draws a word: twice what a tile expects, 64 deviations away
@@ -48,30 +49,15 @@ def _draw(tiles: Tiles, g: int, t: int, b: int, words: Array) -> tuple[int, int,
     stride, ready = _WORDS, 1
     if tiles.fixed[t] > 0:
         stride, ready = used, min(max(1, 512 // used), tiles.resamples - b)
-    key, other = word(tiles.keys[g], 2 * t), word(tiles.keys[g], 2 * t + 1)
+    key = word(tiles.keys[g], t)
     first = (tiles.start + b) * stride
     if width == TILE:
         for i in range(used * ready):
             words[i] = word(key, first + i) & _TWELVE_BITS
     else:
         for i in range(used * ready):
-            low, high = word(key, first + i), word(other, first + i)
-            words[i] = two_below(low, width) | two_below(high, width) << uint64(32)
+            words[i] = four_below(word(key, first + i), width)
     return ready, draws, 4 * used
-
-
-@helper
-def _gathered_sum(values: Array, indices: Array, draws: int) -> float:
-    a = b = c = d = 0.0
-    for quarter in range(draws >> 2):
-        i = uint64(4 * quarter)
-        a += values[indices[i]]
-        b += values[indices[i + uint64(1)]]
-        c += values[indices[i + uint64(2)]]
-        d += values[indices[i + uint64(3)]]
-    for rest in range(draws & ~3, draws):
-        a += values[indices[rest]]
-    return (a + b) + (c + d)
 
 
 @helper
@@ -87,43 +73,45 @@ def _count(tiles: Tiles, g: int, t: int, b: int, words: Array, out: Array, first
         row += ready
 
 
-@helper
-def _add_lone_unit(tiles: Tiles, g: int, t: int, features: Array, out: Array) -> None:
-    for j in range(len(features)):
-        for b in range(tiles.resamples):
-            out[j, g, b] += _take(tiles, g, t, b) * features[j, g, tiles.edges[t]]
-
-
 @kernel
-def gathered_sums(tiles: Tiles, features: Array, out: Array) -> None:
-    """Add features (k, G, U) of the drawn units to out (k, G, B): best for one or two."""
+def gathered_sums(tiles: Tiles, rows: Array, zeros: tuple[float, ...], out: Array) -> None:
+    """Add features of the drawn units to out (k, G, B): best where they fit the cache.
+
+    rows is (G, blocks, U, w): each unit's features lie side by side, in blocks as wide as zeros.
+    """
     words = np.empty(_WORDS, np.uint64)
-    indices = words.view(np.uint16)
+    indices, (_, blocks, units, width) = words.view(np.uint16), rows.shape
     for g in range(len(tiles.keys)):
         for t in range(len(tiles.fixed)):
-            if tiles.edges[t + 1] - tiles.edges[t] == 1:
-                _add_lone_unit(tiles, g, t, features, out)
-                continue
-            b = 0
+            first, b = tiles.edges[t], 0
+            while b < tiles.resamples and tiles.edges[t + 1] - first == 1:
+                for j in range(len(out)):
+                    out[j, g, b] += _take(tiles, g, t, b) * rows[g, j // width, first, j % width]
+                b += 1
             while b < tiles.resamples:
                 ready, draws, step = _draw(tiles, g, t, b, words)
-                for j in range(len(features)):
-                    values, sums = features[j, g, tiles.edges[t] :], out[j, g, b:]
+                for block in range(blocks):
+                    start, used = (g * blocks + block) * units + first, len(out) - block * width
                     for r in range(ready):
-                        sums[r] += _gathered_sum(values, indices[r * step :], draws)
+                        sums = gathered(rows, start, indices, r * step, draws, zeros)
+                        for j in range(len(zeros)):
+                            if j < used:
+                                out[uint64(block * width + j), uint64(g), uint64(b + r)] += sums[j]
                 b += ready
 
 
 @kernel
 def counted_sums(tiles: Tiles, features: Array, out: Array) -> None:
-    """Do the same by counting the draws first: best for many features."""
+    """Do the same for features (k, G, U) by counting the draws first: best for many."""
     words = np.empty(_WORDS, np.uint64)
     scratch = np.empty(_BLOCK * TILE, np.uint8)
     for g in range(len(tiles.keys)):
         for t in range(len(tiles.fixed)):
             first, last = tiles.edges[t], tiles.edges[t + 1]
             if last - first == 1:
-                _add_lone_unit(tiles, g, t, features, out)
+                for j in range(len(features)):
+                    for b in range(tiles.resamples):
+                        out[j, g, b] += _take(tiles, g, t, b) * features[j, g, first]
                 continue
             block = _BLOCK * TILE // max(last - first, 256)
             for b in range(0, tiles.resamples, block):
@@ -148,6 +136,14 @@ def counts(tiles: Tiles, out: Array) -> None:
                 out[g, b, tiles.edges[t]] = _take(tiles, g, t, b)
 
 
+@helper
+def _draw_wide(tiles: Tiles, g: int, t: int, b: int, first: int, out: Array) -> None:
+    """Write resample b's indices, from the first-th on, for a tile too wide for 16 bits."""
+    key, width = word(word(tiles.keys[g], t), tiles.start + b), tiles.fixed[t]
+    for i in range(len(out)):
+        out[i] = below(word(key, first + i), width)
+
+
 @kernel
 def picks(tiles: Tiles, out: Array) -> None:
     """Write into out (G, B, U) the units drawn, for one tile of any size in each stratum."""
@@ -157,9 +153,10 @@ def picks(tiles: Tiles, out: Array) -> None:
         for t in range(len(tiles.fixed)):
             first, width, b = tiles.edges[t], tiles.fixed[t], 0
             while b < tiles.resamples and width > TILE:
-                key, row = word(word(tiles.keys[g], 2 * t), tiles.start + b), out[g, b, first:]
-                for i in range(width):
-                    row[i] = first + np.int64(below(word(key, i), width))
+                row = out[g, b, first : first + width]
+                _draw_wide(tiles, g, t, b, 0, row)
+                for i in range(width if first else 0):
+                    row[i] += first
                 b += 1
             while b < tiles.resamples:
                 ready, draws, step = _draw(tiles, g, t, b, words)
@@ -168,3 +165,16 @@ def picks(tiles: Tiles, out: Array) -> None:
                     for i in range(draws):
                         row[i] = first + mine[i]
                 b += ready
+
+
+@kernel
+def picked_values(tiles: Tiles, values: Array) -> Array:
+    """Give values[picks] (B, n) for one wide tile, without the picks ever leaving the cache."""
+    out, indices = np.empty((tiles.resamples, len(values))), np.empty(512, np.uint32)
+    for b in range(tiles.resamples):
+        for first in range(0, len(values), len(indices)):
+            row = out[b, first : first + len(indices)]
+            _draw_wide(tiles, 0, 0, b, first, indices)
+            for i in range(len(row)):
+                row[i] = values[indices[i]]
+    return out

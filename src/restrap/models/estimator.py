@@ -66,7 +66,7 @@ class Estimator(Model):
         return self.but(response=response, titles=predictor_names(source))
 
     def _takes_gaps(self, source: Source) -> bool:
-        """Say whether it deals with missing predictors itself, as a pipeline with an imputer does."""
+        """Say whether it deals with missing predictors, as a pipeline with an imputer does."""
         predictors, response = source.members
         if not hasattr(self._template, "steps") or not predictors.missing() or response.missing():
             return False

@@ -213,7 +213,7 @@ class _GeneralisedFit(Fit):
 
     def refit(self, batch: Batch, *, spread: bool) -> Refit:
         weights, y = weights_and_responses(batch, self.table)
-        step, inner = max(4, 2**15 // self.table.size), None  # few enough to stay in the cache
+        step, inner = max(4, 2**17 // self.table.size), None  # few enough to stay in the cache
         parts = [
             self._newton(
                 weights[b : b + step], y[b : b + step] if len(y) > 1 else y, self._solution

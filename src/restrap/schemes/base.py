@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -76,14 +76,13 @@ class Scheme(ABC):
         return f"{type(self).__name__}({', '.join(options)})"
 
 
-@dataclass(frozen=True)
-class Terms:
+class Terms(NamedTuple):
     """How to read a scheme's replicates: all that inference knows of it."""
 
     methods: tuple[str, ...] = ()  # the interval methods that have a meaning
     preferred: tuple[str, ...] = ()  # those that the default may choose, best first
     scheme: Any = None  # with whatever was chosen from the data filled in
-    details: Mapping[str, Any] = field(default_factory=dict)  # those choices, by name
+    details: Mapping[str, Any] = {}  # those choices, by name
     unit: str = "row"
     degrees: Any = 0  # of freedom of the bootstrap variance
     retained: Any = 1.0  # that variance's expected share of the true one
@@ -108,8 +107,7 @@ class Sampler(ABC):
     def __init__(self, scheme: Scheme, subject: Subject, units: Units, stream: Stream) -> None:
         self.subject, self.units, self.stream = subject, units, stream
         total, strata = int(units.sizes.sum()), len(units.sizes)
-        self.terms = replace(
-            self.terms,
+        self.state(
             scheme=scheme,
             unit=units.noun,
             unlike_units=units.clustered or strata > 1,
@@ -120,7 +118,7 @@ class Sampler(ABC):
 
     def state(self, **terms: Any) -> None:
         """Change some of the terms."""
-        self.terms = replace(self.terms, **terms)
+        self.terms = self.terms._replace(**terms)
 
     @abstractmethod
     def draw(self, start: int, stop: int) -> Batch | Table:
@@ -142,8 +140,7 @@ class Sampler(ABC):
     def batch_size(self) -> int:
         """The resamples to draw at a time, so that memory stays bounded."""
         table, needs = self.units.table, self.subject.needs
-        budget = 2**17 if needs.rows else 2**19
-        return fitting(budget, table.stack * max(table.size, needs.width))
+        return fitting(2**18 if needs.rows else 2**19, table.stack * max(table.size, needs.width))
 
     def centre(self) -> Array:
         """Give T(P̂), the value (K,) of the statistic in the world that resamples come from."""

@@ -84,6 +84,13 @@ class Batch(ABC):
         for counts in weights:
             yield from self.units.tables(np.repeat(every, counts.astype(np.intp))[None, None])
 
+    def draw_now(self) -> None:  # noqa: B027
+        """Do now whatever drawing has been put off."""
+
+    def vectors(self) -> list[Array] | None:
+        """Give the user's vectors (B, n) resampled, if there is a quicker way than tables."""
+        return None
+
     def within(self, units: Units) -> "Batch":
         """Give the same draws of clusters that hold only some of their rows."""
         return Weighted(units, self.weights)
@@ -154,10 +161,22 @@ class LeftOut(Batch):
 
     def _weights(self) -> Array:
         groups = np.arange(self.units.count) if self._groups is None else self._groups
-        left_out = groups == np.arange(self._span.start, self._span.stop)[:, None]
+        left_out = (
+            groups == np.arange(self._span.start, self._span.stop, dtype=groups.dtype)[:, None]
+        )
         if self.units.frequency is not None:
             return self._whole.weights - left_out
         return np.repeat(~left_out[None], self.shape[0], axis=0).view(np.uint8)
+
+    def tables(self) -> Iterator[Table]:
+        (weights,) = self.weights
+        if self._groups is None and self.units.of_row is None:  # all of one size, so they stack
+            return self.units.tables(weights.nonzero()[1].reshape(1, len(weights), -1))
+        return (
+            own
+            for kept in weights
+            for own in self.units.tables(kept.view(bool).nonzero()[0][None, None])
+        )
 
     def _by_group(self, values: Array) -> Array:
         """Total values (..., U) over each group left out."""

@@ -85,24 +85,13 @@ class _Joiner(Simulator):
     def __init__(self, scheme: Blocks, subject: Subject, stream: Stream) -> None:
         super().__init__(scheme, subject, Units.of(subject.table), stream)
         self._length, self._kind = float(scheme.length or 1), scheme.kind
-        self._prefixes: list[tuple[Array, Array]] = []
 
     def simulate(self, stream: Stream, start: int, stop: int, size: int) -> Batch:
         n, length = self.units.count, self._length
         openings = n - int(length) + 1 if self._kind == "moving" else n
         geometric = self._kind == "stationary" and length > 1
         runs = Runs(stream.keys[0], start, stop - start, n, size, openings, length, geometric)
-        return _Joined(self, runs)
-
-    def prefix_sums(self, features: Array) -> Array:
-        """Give running totals (k, 2n + 1) twice round the series, once for all batches."""
-        for known, sums in self._prefixes:
-            if known is features:
-                return sums
-        rows = features[:, 0]
-        sums = np.hstack([np.zeros((len(rows), 1)), rows, rows]).cumsum(axis=1)
-        self._prefixes.append((features, sums))
-        return sums
+        return _Joined(self.units, runs)
 
     def centre(self) -> Array:
         # A user's function sees the joins, which weaken any lagged statistic.
@@ -120,9 +109,9 @@ class _Joiner(Simulator):
 
 
 class _Joined(Batch):
-    def __init__(self, sampler: _Joiner, runs: Runs) -> None:
-        super().__init__(sampler.units, runs.resamples)
-        self._sampler, self._runs = sampler, runs
+    def __init__(self, units: Units, runs: Runs) -> None:
+        super().__init__(units, runs.resamples)
+        self._runs = runs
         self.size = runs.size
 
     @cached_property
@@ -133,7 +122,10 @@ class _Joined(Batch):
         return self._picked.weights
 
     def unit_sums(self, features: Array) -> Array:
-        return block_sums(self._runs, self._sampler.prefix_sums(features))
+        def twice_round() -> Array:
+            return np.hstack([np.zeros((len(features), 1)), *[features[:, 0]] * 2]).cumsum(axis=1)
+
+        return block_sums(self._runs, self.units.memo.of(features, twice_round, "prefix sums"))
 
     def tables(self) -> Iterator[Table]:
         return self._picked.tables()

@@ -14,7 +14,7 @@ from restrap.data.units import Units
 from restrap.errors import one_of
 from restrap.kernels import random
 from restrap.kernels.products import weighted_sums
-from restrap.kernels.rows import with_replacement
+from restrap.kernels.rows import take, with_replacement
 from restrap.schemes.base import FROM_NESTING, FROM_QUANTILES, Sampler, Scheme, Subject, Terms
 from restrap.schemes.batch import Batch
 from restrap.schemes.parametric import fitted, is_family
@@ -23,8 +23,8 @@ from restrap.schemes.stream import Stream, fitting
 
 _ROOT_5 = 5**0.5
 # Laws of mean 0 and variance 1: their values and probabilities.
-MULTIPLIERS = {
-    "rademacher": ([-1, 1], [0.5, 0.5]),
+MULTIPLIERS: dict[str, tuple[Any, list[float]]] = {
+    "rademacher": (np.array([-1, 1], np.int8), [0.5, 0.5]),
     "mammen": ([(1 - _ROOT_5) / 2, (1 + _ROOT_5) / 2], [(5 + _ROOT_5) / 10, (5 - _ROOT_5) / 10]),
     "webb": ([-(1.5**0.5), -1, -(0.5**0.5), 0.5**0.5, 1, 1.5**0.5], [1 / 6] * 6),
 }
@@ -117,7 +117,7 @@ class Residual(Scheme):
         def noise(start: int, stop: int) -> Array:
             picks = np.empty((1, stop - start, len(fit.values)), np.int64)
             with_replacement(stream.keys, start, len(pool), picks)
-            return pool.take(picks[0], mode="wrap")
+            return take(pool, picks[0])
 
         return _Noise(self, subject, stream, fit, noise, shrunk=not self.rescale)
 
@@ -232,7 +232,7 @@ class _Refit(Sampler):
 
     @property
     def batch_size(self) -> int:
-        return max(4, fitting(2**17, max(self.units.table.size, self.subject.needs.width)))
+        return max(4, fitting(2**19, max(self.units.table.size, self.subject.needs.width)))
 
 
 class _Noise(_Refit):
@@ -267,9 +267,9 @@ class WildSampler(_Refit):
         self, scheme: Wild, subject: Subject, units: Units, stream: Stream, fit: Fitted
     ) -> None:
         super().__init__(scheme, subject, units, stream)
-        self.fit, self._scaled = fit, list[tuple[Array, Array]]()
+        self.fit = fit
         values, chances = MULTIPLIERS[scheme.distribution or ""]
-        self._values, self._cumulative = np.array(values, np.float64), np.cumsum(chances)
+        self._values, self._cumulative = np.array(values), np.cumsum(chances)
         self.uses_signs = scheme.distribution == "rademacher"
         if not units.clustered:
             self.state(retained=fit.degrees / units.count, assumes_independence=True)
@@ -279,32 +279,22 @@ class WildSampler(_Refit):
 
     def multipliers(self, start: int, stop: int) -> Array:
         """Give the multipliers (B, U)."""
-        drawn = np.empty((1, stop - start, self.units.count))
+        drawn = np.empty((1, stop - start, self.units.count), self._values.dtype)
         random.choices(self.stream.keys, start, self._values, self._cumulative, drawn)
         return drawn[0]
 
-    def unit_scores(self, features: Array) -> Array:
-        """Total features × residual by unit, once for all batches."""
-        for known, scores in self._scaled:
-            if known is features:
-                return scores
-        self._scaled.append((features, self.units.totals(features * self.fit.residuals)))
-        return self._scaled[-1][1]
-
     def draw(self, start: int, stop: int) -> Batch:
-        return _Multiplied(self, self.multipliers(start, stop))
+        return _Multiplied(self.units, self.fit, self.multipliers(start, stop), even=False)
 
     @property
     def batch_size(self) -> int:
         if self.subject.evaluator.is_linear and self.terms.preferred[0] != "studentized":
-            return max(4, fitting(2**18, self.units.count))
+            return max(4, fitting(2**21, self.units.count * self._values.itemsize))
         return super().batch_size
 
 
 class _Multiplied(Responses):
-    def __init__(self, sampler: WildSampler, multipliers: Array) -> None:
-        super().__init__(sampler.units, sampler.fit, multipliers, even=False)
-        self._sampler = sampler
+    """Holds multipliers (B, U) of the residuals, in place of the noise itself."""
 
     @cached_property
     def noise(self) -> Array:
@@ -312,4 +302,6 @@ class _Multiplied(Responses):
         return self.fit.residuals * (self._drawn if of_row is None else self._drawn[:, of_row])
 
     def noise_sums(self, features: Array) -> Array:
-        return weighted_sums(self._drawn[None], self._sampler.unit_scores(features))
+        units, residuals = self.units, self.fit.residuals
+        scores = units.memo.of(features, lambda: units.totals(features * residuals), "scores")
+        return weighted_sums(self._drawn[None], scores)

@@ -21,7 +21,7 @@ class Stream(NamedTuple):
 
     @classmethod
     def of(cls, seed: int) -> "Stream":
-        return cls(np.random.SeedSequence(seed).generate_state(1, np.uint64))
+        return cls(np.random.SeedSequence(seed).generate_state(2).view(np.uint64))
 
     def children(self, addresses: Any) -> "Stream":
         """Give independent streams, one for each key and address, key by key."""

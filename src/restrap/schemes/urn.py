@@ -5,6 +5,7 @@ exactly the ordinary bootstrap, and costs the same for each draw at any n.
 """
 
 import itertools
+import math
 from functools import cached_property, partial
 
 import numpy as np
@@ -90,11 +91,69 @@ class Drawn(Batch):
 
     def unit_sums(self, features: Array) -> Array:
         sums = np.zeros((len(features), *self.shape))
-        if features.shape[1] < self.shape[0]:
-            features = np.repeat(features, self.shape[0], axis=1)
-        gather = len(features) <= 2 or self.units.count < 32
-        (tiles.gathered_sums if gather else tiles.counted_sums)(self._address, features, sums)
+        k, count = len(features), self.units.count
+        if k <= 4 or count <= (1024 if k <= 8 else 256):
+            rows = self.units.memo.of(
+                features, lambda: _side_by_side(features, self.shape[0]), "rows"
+            )
+            tiles.gathered_sums(self._address, rows, (0.0,) * rows.shape[-1], sums)
+        else:
+            tiles.counted_sums(self._address, features, sums)
         return sums
+
+
+def _side_by_side(features: Array, stack: int) -> Array:
+    """Lay features (k, G, U) out as (G, blocks, U, w), with no row across two cache lines."""
+    k, _, count = features.shape
+    if k == 1:
+        return np.ascontiguousarray(features).reshape(stack, 1, count, 1)
+    width = min(8, 1 << (k - 1).bit_length())
+    shape = (stack, -(-k // width), count, width)
+    memory = np.zeros(math.prod(shape) + 8)
+    rows = memory[-memory.__array_interface__["data"][0] % 64 // 8 :][: math.prod(shape)].reshape(
+        shape
+    )
+    for j, feature in enumerate(features):
+        rows[:, j // width, :, j % width] = feature
+    return rows
+
+
+class _Listed(Picked):
+    """Resamples as lists of units, which are drawn when they are first read."""
+
+    def __init__(self, units: Units, address: Tiles) -> None:
+        Batch.__init__(self, units, address.resamples)
+        self._address = address
+        self._ready: list[Array] | None = None
+
+    @cached_property
+    def picks(self) -> Array:  # type: ignore[override]
+        picks = np.empty((*self.shape, self.units.count), np.int64)
+        tiles.picks(self._address, picks)
+        return picks
+
+    def draw_now(self) -> None:
+        self._ready = self.vectors()
+        if self._ready is None:
+            _ = self.picks
+
+    def vectors(self) -> list[Array] | None:
+        if self._ready:  # handed out once, since a function may write to them
+            ready, self._ready = self._ready, None
+            return ready
+        units, table = self.units, self.units.table
+        if (
+            units.count <= TILE
+            or units.of_row is not None
+            or table.rows is not None
+            or table.replaced
+        ):
+            return None
+        vectors = [each.content for each in table.members]
+        plain = all(
+            type(own) is np.ndarray and own.dtype == np.float64 and own.ndim == 1 for own in vectors
+        )
+        return [tiles.picked_values(self._address, own) for own in vectors] if plain else None
 
 
 class OrderStatistics(Batch):
@@ -150,11 +209,7 @@ class Urn(Sampler):
         if self._ranks:
             return OrderStatistics(self.units, self._ranks, self.stream, range(start, stop))
         address = self._tiling.tiles(self.stream, start, stop)
-        if not self.subject.needs.rows:
-            return Drawn(self.units, address)
-        picks = np.empty((self.units.table.stack, stop - start, self.units.count), np.int64)
-        tiles.picks(address, picks)
-        return Picked(self.units, picks)
+        return (_Listed if self.subject.needs.rows else Drawn)(self.units, address)
 
     @property
     def draws(self) -> int:
@@ -175,4 +230,4 @@ class Urn(Sampler):
             return fitting(2**21, max(self.draws, 8 * held))
         # Enough resamples to repay each tile's trip into the cache, and few enough to stop soon.
         work = self.draws * max(1, needs.width // 16)
-        return min(fitting(2**18, held), max(fitting(2**24, work), fitting(2**29, work, 128)))
+        return min(fitting(2**20, held), max(fitting(2**24, work), fitting(2**29, work, 128)))

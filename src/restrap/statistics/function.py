@@ -1,8 +1,9 @@
 """Any Python function, called on materialised resamples."""
 
+import contextlib
 import copy
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,7 @@ class Function(Statistic):
         except (TypeError, ValueError):
             parameters = {}
         self.required = {name for name, own in parameters.items() if own.default is own.empty}
+        self.has_options = bool(self.required & {"axis", "weights"})
         self.takes_axis = "axis" in parameters
         self.takes_weights = "weights" in parameters or any(
             own.kind is own.VAR_KEYWORD for own in parameters.values()
@@ -82,6 +84,8 @@ class Function(Statistic):
 
     def call(self, arguments: Sequence[Any], weights: Array | None = None) -> Any:
         """Call the function on one data set."""
+        if weights is None and not self.has_options:
+            return self.function(*arguments)
         options: dict[str, Any] = {"axis": 0} if "axis" in self.required else {}
         if weights is not None or "weights" in self.required:
             options["weights"] = np.ones(len(arguments[0])) if weights is None else weights
@@ -157,8 +161,19 @@ class Calls(Evaluator):
     def evaluate(self, batch: Batch) -> Array:
         if batch.units.weighted or batch.units.frequency is not None:
             values = self._weighted(batch)
+        elif vectors := batch.vectors():
+            # A batched call that failed may have written to its arguments.
+            fresh = batch.vectors if self._statistic.batched else lambda: vectors
+            values = self._stack(
+                batch.shape[1], lambda: vectors, lambda: zip(*fresh() or (), strict=True)
+            )
         else:
-            values = np.concatenate([self._stack(table) for table in batch.tables()])
+            values = np.concatenate(
+                [
+                    self._stack(table.stack, table.arrays, table.arguments)
+                    for table in batch.tables()
+                ]
+            )
         return finite_or_nan(values.T.reshape(-1, *batch.shape))
 
     def _weighted(self, batch: Batch) -> Array:
@@ -172,19 +187,16 @@ class Calls(Evaluator):
             len(weights), -1
         )
 
-    def _stack(self, table: Table) -> Array:
-        """Give the values (G, c) on a stack of data sets."""
-        values = np.empty((table.stack, len(self.names)))
+    def _stack(
+        self, count: int, together: Callable[[], Any], each: Callable[[], Iterable[Any]]
+    ) -> Array:
+        """Give the values (G, c) on a stack of data sets, which can be had in either form."""
         if self._statistic.batched:
-            try:
-                output = self._statistic.function(*table.arrays(), axis=-1)
-                values.T[...] = np.reshape(output, values.T.shape)
-                return values
-            except NUMERICAL_ERRORS:
-                pass  # find out which resamples are at fault
-        for g, arguments in enumerate(table.arguments()):
-            values[g] = self._one(arguments)
-        return values
+            # If the batch fails, calls one at a time find out which resamples are at fault.
+            with contextlib.suppress(*NUMERICAL_ERRORS):
+                output = self._statistic.function(*together(), axis=-1)
+                return np.array(output, np.float64).reshape(-1, count).T
+        return np.array([self._one(arguments) for arguments in each()]).reshape(count, -1)
 
     def _one(self, arguments: Sequence[Any], weights: Array | None = None) -> Any:
         try:
@@ -203,4 +215,4 @@ class Calls(Evaluator):
                 f"The function returned shape {self._statistic.shape} on the data and "
                 f"{values.shape} on a resample. Return a dict, so that entries match by name."
             )
-        return values.item() if self.scalar else values.ravel()
+        return values.item() if self.scalar else values.flatten()

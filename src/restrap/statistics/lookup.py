@@ -46,8 +46,8 @@ def as_statistic(given: Any, source: Source) -> Statistic:
             'statistic must be a name such as "mean", one of rs.stats, a function, or a dict of '
             f"those, not {type(given).__name__}. The data come first."
         )
-    if getattr(stats, getattr(given, "__name__", ""), None) is given:
-        return getattr(stats, given.__name__)()  # rs.stats.mean, without its brackets
+    if any(getattr(stats, name) is given for name in _NAMES):
+        return given()  # rs.stats.mean, without its brackets
     return (len(source.free_columns()) == 1 and alias(given)) or Function(given)
 
 

@@ -123,6 +123,8 @@ class Means(Evaluator):
 
 
 def _stacked(values: Sequence[Any], batch: Batch) -> Array:
+    if len(values) == 1 and np.shape(values[0]) == batch.shape and values[0].flags.owndata:
+        return finite_or_nan(values[0][None].astype(np.float64, copy=False))
     stacked = np.empty((len(values), *batch.shape))
     for row, value in zip(stacked, values, strict=True):
         row[...] = value
@@ -137,6 +139,11 @@ def _delta_method(
     if not partials:
         return 0.0
     unit = np.abs(partials[0][1])
+    if len(partials) == 1:
+        at = where[partials[0][0], partials[0][0]]
+        errors = np.sqrt(covariances[at])
+        errors[covariances[at] <= _ROUNDING * products[at]] = 0
+        return np.multiply(errors, unit, out=errors)
     for _, partial in partials[1:]:
         unit = np.maximum(unit, np.abs(partial))
     unit = np.maximum(unit, 5e-324)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from restrap.arrays import Array
+from restrap.arrays import Array, Memo
 from restrap.data.table import FREQUENCY, Key, Table
 from restrap.data.units import Units
 from restrap.kernels import ranks
@@ -38,7 +38,7 @@ class Ranked(Evaluator):
         self.table, self.traits, self.needs = table, traits, Needs(weights=True)
         self._columns, self._compute = columns, compute
         self._shares: Array | None = None
-        self._rankings: list[tuple[Array | None, list[Ranking]]] = []
+        self._memo = Memo()
 
     @cached_property
     def _orders(self) -> list[Array]:
@@ -59,13 +59,11 @@ class Ranked(Evaluator):
         return Ranking(ordered, in_order(unit.astype(np.uint32)[None]), in_order(mass), second)
 
     def evaluate(self, batch: Batch) -> Array:
-        units = batch.units
-        rankings = next((own for of_row, own in self._rankings if of_row is units.of_row), None)
-        if rankings is None:
+        def rankings() -> list[Ranking]:
             pairs = zip(self._orders, self._columns, strict=True)
-            rankings = [self._ranking(units, order, *columns) for order, columns in pairs]
-            self._rankings.append((units.of_row, rankings))
-        return np.asarray(self._compute(batch, *rankings))
+            return [self._ranking(batch.units, order, *columns) for order, columns in pairs]
+
+        return np.asarray(self._compute(batch, *self._memo.of(batch.units.of_row, rankings)))
 
     @property
     def _is_plain(self) -> bool:

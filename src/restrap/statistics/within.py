@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from restrap.arrays import Array
+from restrap.arrays import Array, Memo
 from restrap.data.source import Source
 from restrap.data.table import GROUP, Table
-from restrap.data.units import Units
 from restrap.schemes.batch import Batch
 from restrap.statistics.base import Evaluator, Statistic, Traits
 from restrap.statistics.combined import OPERATORS, Combination, Lists, combined_traits
@@ -50,13 +49,10 @@ class _Part(Evaluator):
     def __init__(self, own: Evaluator, rows: Array, table: Table) -> None:
         self._own, self._rows, self.table = own, rows, table
         self.traits, self.needs = own.traits, own.needs._replace(ranks=())
-        self._units: list[tuple[Units, Units]] = []
+        self._memo = Memo()
 
     def evaluate(self, batch: Batch) -> Array:
-        units = next((part for whole, part in self._units if whole is batch.units), None)
-        if units is None:
-            units = batch.units.within(self._rows, self._own.table)
-            self._units.append((batch.units, units))
+        units = self._memo.of(batch.units, lambda: batch.units.within(self._rows, self._own.table))
         return self._own.evaluate(batch.within(units))
 
     def failure(self) -> Exception | None:

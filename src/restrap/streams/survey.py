@@ -9,7 +9,7 @@ import numpy as np
 
 from restrap.arrays import Array
 from restrap.data.source import NothingLeft, Source
-from restrap.data.table import BY, CLUSTER, GROUP, STRATUM, Key, Profile, Table, split
+from restrap.data.table import BY, CLUSTER, GROUP, STRATUM, Key, Profile, Table
 from restrap.statistics.base import Statistic
 from restrap.streams.partitions import Address
 
@@ -50,12 +50,12 @@ class Reader:
             if len(roles) > 1
             else (np.arange(shape[0]), codes)
         )
-        for code, rows in split(codes).items():
+        for code, part in table.parts(codes).items():
             places = dict(zip(roles, np.unravel_index(found[code], shape), strict=True))
             by, group, stratum = (
                 source.levels[r][places[r]] if r in places else None for r in ROLES
             )
-            yield (by, group, stratum), table.subset(rows)
+            yield (by, group, stratum), part
 
 
 class Survey(NamedTuple):

@@ -104,12 +104,11 @@ class Windows:
 
 def _merged(source: Source, table: Table, cell: int, edges: Mapping[Key, Array]) -> Any:
     """Give a cell's rows inside some bracket, and one row for each kind of the others."""
-    inside, kind = np.zeros(table.size, bool), np.zeros(table.size, np.uint8)
+    inside = np.zeros(table.size, bool)
+    kind: Array = np.zeros(table.size, np.uint8)
     for key, own in edges.items():
-        values, passed = (
-            table[key][0],
-            np.zeros(table.size, np.uint16 if len(own) > 250 else np.uint8),
-        )
+        values = table[key][0]
+        passed: Array = np.zeros(table.size, np.min_scalar_type(len(own)))
         for low, high in own.reshape(-1, 2):
             beyond = values >= high
             inside |= (values > low) & ~beyond
@@ -137,6 +136,6 @@ def _crossed(first: Array, second: Array) -> Array:
 
 
 def _snapped(values: Array, edges: Array) -> Array:
-    """Move values outside the brackets down to the last edge that they passed, or up to the first."""
+    """Move values outside the brackets down to the last edge passed, or up to the first."""
     passed = edges.searchsorted(values, "right")
     return np.where(passed % 2, values, edges[np.maximum(passed - 1, 0)])

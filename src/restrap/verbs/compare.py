@@ -8,7 +8,7 @@ import numpy as np
 
 from restrap.arrays import Array
 from restrap.data.members import concatenated
-from restrap.data.source import Source
+from restrap.data.source import Coded, Source
 from restrap.data.table import CLUSTER, GROUP, STRATUM, Table, split
 from restrap.display.tables import label
 from restrap.engine.contrast import Contrast
@@ -73,15 +73,15 @@ def compare(
     """
     one_of("contrast", contrast, _SYMBOLS)
     call = Call(as_scheme(scheme), by, n_resamples, rng, workers, nan_policy, progress, precision)
-    levels = None
     if group is None:
-        data, group, levels = _joined(data)
+        data, group = _joined(data)
     with np.errstate(all="ignore"):
         loaded = call.load(data, statistic, group)
-        present = np.flatnonzero(np.bincount(loaded.table[GROUP][0])).tolist()
-        if levels and len(present) < len(levels):
+        levels = loaded.levels[GROUP]
+        present = split(loaded.table[GROUP][0]) if loaded.omitted else range(len(levels))
+        if isinstance(group, Coded) and len(present) < len(levels):
             raise ValueError("Every row of some group has a missing value; leave that group out.")
-        plan = Comparison(levels or loaded.levels[GROUP], present, baseline, _SYMBOLS[contrast])
+        plan = Comparison(levels, list(present), baseline, _SYMBOLS[contrast])
 
         def build(table: Table, stream: Stream) -> list[Keyed]:
             return _problems(plan, loaded.statistic, loaded.scheme, table, stream)
@@ -90,8 +90,8 @@ def compare(
         return call.result(Result, keyed, loaded)
 
 
-def _joined(groups: Any) -> tuple[Any, Array, list[Any]]:
-    """Join a dict of groups into one data set, and give each row's code and the labels."""
+def _joined(groups: Any) -> tuple[Any, Coded]:
+    """Join a dict of groups into one data set, and give each row's group."""
     if not isinstance(groups, Mapping) or len(groups) < 2:
         raise TypeError(
             'compare takes a dict of two or more groups, such as {"control": a, "treated": b}, '
@@ -108,7 +108,7 @@ def _joined(groups: Any) -> tuple[Any, Array, list[Any]]:
     members = zip(*(source.members for source in sources), strict=True)
     codes = np.arange(len(sources), dtype=np.min_scalar_type(len(sources)))
     sizes = [source.size for source in sources]
-    return tuple(map(concatenated, members)), codes.repeat(sizes), list(groups)
+    return tuple(map(concatenated, members)), Coded(codes.repeat(sizes), list(groups))
 
 
 class Comparison:
@@ -155,9 +155,9 @@ class Comparison:
 def _problems(
     plan: Comparison, statistic: Statistic, scheme: Scheme, table: Table, stream: Stream
 ) -> list[Keyed]:
-    rows = split(table[GROUP][0])
-    codes = plan.codes(rows)
-    tables = [table.subset(rows[code]) for code in codes]
+    parts = table.parts(table[GROUP][0])
+    codes = plan.codes(parts)
+    tables = [parts[code] for code in codes]
     # A function that fails on some group should say so now; the baseline fixes the names.
     statistic, *_ = [statistic.pinned(own) for own in tables]
     strata = _joint_strata(table)
@@ -177,7 +177,7 @@ def _joint_strata(table: Table) -> Array | None:
     """If some clusters span groups, give strata: one for those, and one for each group's own."""
     if CLUSTER not in table:
         return None
-    groups, clusters = table[GROUP][0], table[CLUSTER][0]
+    groups, clusters = table[GROUP][0].astype(np.intp), table[CLUSTER][0]
     given = table[STRATUM][0] if STRATUM in table else 0
     if STRATUM in table:
         clusters = np.unique(given * (clusters.max() + 1) + clusters, return_inverse=True)[1]

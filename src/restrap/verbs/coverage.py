@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -114,11 +115,8 @@ def coverage(
     }
     generate, runner, seed = _generator(population, scheme), Runner(workers, progress), as_seed(rng)
     if truth is None:
-        truth = _truth(
-            population,
-            statistic,
-            lambda data: verb(data, statistic, **keywords | {"n_resamples": 2}),
-        )
+        quick: dict[str, Any] = keywords | {"n_resamples": 2}
+        truth = _truth(population, statistic, partial(verb, **quick))
     trials = _Trials(
         generate, statistic, verb, keywords, truth, names, check_level(level), simultaneous
     )
@@ -170,7 +168,7 @@ def _generator(population: Any, scheme: Scheme | None) -> Generate:
     return draw
 
 
-def _truth(population: Any, statistic: Any, analyse: Callable[[Any], Result]) -> Any:
+def _truth(population: Any, statistic: Any, analyse: Callable[..., Result]) -> Any:
     if hasattr(population, "rvs") and statistic in ("mean", "median", "std", "var"):
         if not np.isfinite(truth := getattr(population, statistic)()):
             raise ValueError(
@@ -179,7 +177,7 @@ def _truth(population: Any, statistic: Any, analyse: Callable[[Any], Result]) ->
         return truth
     if callable(population) or hasattr(population, "rvs") or hasattr(population, "icdf"):
         raise ValueError("Give truth=, the statistic's value in the population.")
-    result = analyse(population)
+    result = analyse(population, statistic)
     return dict(zip(result.names, np.ravel(result.estimate), strict=True))
 
 

@@ -28,7 +28,7 @@ def stack_size(statistic: Statistic, scheme: Scheme, rows: int, resamples: int) 
     """Give the number of data sets to analyse at once, sharing Python's overhead among them."""
     if statistic.opaque or not (statistic.stacks and scheme.stacks) or rows > 2048:
         return 1
-    return fitting(2**18, max(resamples, 8 * rows))
+    return fitting(2**20, max(resamples, 8 * rows))
 
 
 def unusable(names: Sequence[str], rows: int, scheme: Scheme, reason: str) -> Problem:
