@@ -76,7 +76,7 @@ def scaling():
 
 def streamed(path, statistic):
     analyse(values(10_000))
-    return seconds(lambda: analyse(path, statistic), 1), megabytes("VmHWM")
+    return seconds(lambda: analyse(path, statistic), 2), megabytes("VmHWM")
 
 
 def scan(path):
@@ -135,7 +135,7 @@ def workers():
 
 
 def own_share():
-    for n, resamples in ((10**4, 9999), (10**5, 999), (2 * 10**6, 199)):
+    for n, resamples in ((10**4, 9999), (10**5, 999), (2 * 10**6, 999)):
         x, inside = values(n), []
 
         def statistic(x, inside=inside):

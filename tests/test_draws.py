@@ -233,3 +233,11 @@ def test_the_seed_is_reported_and_a_generator_is_advanced():
     assert not np.array_equal(first.replicates, second.replicates)
     assert_array_equal(call(rng=np.random.default_rng(1)).replicates, first.replicates)
     assert_array_equal(call(rng=unseeded.seed).replicates, unseeded.replicates)
+
+
+@pytest.mark.parametrize("statistic", ["trimmed_mean", "gini"])
+def test_counts_read_in_sorted_order_keep_the_law(statistic):
+    x = np.random.default_rng(0).exponential(size=70_000)
+    alone = rs.bootstrap(x, statistic, n_resamples=1500, rng=1)
+    by_row = rs.bootstrap(x, [statistic, "mean"], n_resamples=1500, rng=2)[statistic]
+    assert_same_law(alone.replicates, by_row.replicates)

@@ -1,9 +1,11 @@
 """A result's figures, intervals, tests and diagnostics."""
 
 import copy
+import gc
 import json
 import pickle
 import warnings
+import weakref
 from functools import partial
 
 import numpy as np
@@ -273,3 +275,16 @@ def test_a_warning_points_at_the_callers_line():
     with warnings.catch_warnings(record=True, action="always") as caught:
         interval = run(series, "mean").interval()
     assert [(own.filename, str(own.message)) for own in caught] == [(__file__, *interval.notes)]
+
+
+@pytest.mark.parametrize("statistic", ["mean", "median", "gini", lambda x: x.std()])
+def test_a_result_frees_its_data_without_the_cycle_collector(statistic):
+    gc.disable()
+    try:
+        result = run(X, statistic)
+        result.interval()
+        column = weakref.ref(result._parts[0].problem.data.columns[0])
+        del result
+        assert column() is None
+    finally:
+        gc.enable()

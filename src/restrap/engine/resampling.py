@@ -1,7 +1,6 @@
 """The usual problem: one statistic under one scheme."""
 
 import math
-import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -9,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.repeats import collapsed
 from restrap.data.table import Table
 from restrap.data.units import Units
+from restrap.engine.bound import Bound
 from restrap.engine.null_test import NullTest
 from restrap.engine.probe import pull_of_extremes
 from restrap.engine.problem import GROUPS, LeftOutValues, Problem
 from restrap.engine.runner import Runner, spans
 from restrap.models.least_squares import LinearFit
 from restrap.schemes.base import Scheme
-from restrap.schemes.batch import Batch, LeftOut, Whole
+from restrap.schemes.batch import LeftOut
 from restrap.schemes.residuals import WildSampler
 from restrap.schemes.stream import INNER, JACKKNIFE, Stream, fitting
 from restrap.schemes.urn import Urn
@@ -44,45 +43,30 @@ class Resampling(Problem):
         *,
         plain: bool = False,
     ) -> None:
-        self.statistic, self._scheme, self.stream = statistic.pinned(table), scheme, stream
-        self.data = self.table = table
-        if scheme.merges_rows and statistic.merges_rows and not plain:
-            self.table = collapsed(table)
-        self.evaluator = evaluator = self.statistic.on(self.table)
-        self.needs = evaluator.needs._replace(rows=True, ranks=()) if plain else evaluator.needs
-        self.stack, self.has_errors = table.stack, evaluator.has_errors
-        began = time.perf_counter()
-        self._whole = Whole(Units.of(self.table))
-        self.estimate = self.evaluate(self._whole)[:, 0]
-        seconds = time.perf_counter() - began
-        self.sampler = sampler = scheme.plan(self, stream)
+        self._scheme, self.stream = scheme, stream
+        self._bound = bound = Bound(statistic, table, merge=scheme.merges_rows, plain=plain)
+        self.statistic, self.data, self.table = bound.statistic, table, bound.table
+        self.evaluator = evaluator = bound.evaluator
+        self.evaluate, self.stack, self.has_errors = (
+            bound.evaluate,
+            table.stack,
+            evaluator.has_errors,
+        )
+        self.sampler = sampler = scheme.plan(bound, stream)
         if evaluator.parameters > 1 and not sampler.units.clustered:
             degrees = min(sampler.terms.degrees, table.count - evaluator.parameters)
             sampler.state(degrees=degrees, unlike_units="bca" in sampler.terms.methods)
-        super().__init__(evaluator.names, table.count, sampler.terms, self.estimate)
+        super().__init__(evaluator.names, table.count, sampler.terms, bound.estimate)
         self.traits, self.scalar = evaluator.traits, evaluator.scalar
         self.lacks_some_errors = evaluator.lacks_some_errors
         self.ordered = bool(table.preview or table.pilots) or not table.shuffled
         self.draws, self.batch_size = sampler.draws * evaluator.effort, sampler.batch_size
         if statistic.opaque or not sampler.terms.compiled:
-            self.seconds = seconds
+            self.seconds = bound.seconds
 
     @cached_property
     def centre(self) -> Array:
         return self.sampler.centre()
-
-    def evaluate(self, draws: Batch | Table) -> Array:
-        """Give the statistic (K, B) on a batch, or on a stack of new data sets."""
-        evaluator, batch = self._ready(draws)
-        return self._flat(evaluator.evaluate(batch))
-
-    def _ready(self, draws: Batch | Table) -> tuple[Any, Batch]:
-        if isinstance(draws, Table):
-            return self.statistic.on(draws), Whole(Units.of(draws))
-        return self.evaluator, draws
-
-    def _flat(self, values: Array) -> Array:
-        return values.reshape(len(values) * self.stack, -1)
 
     def replicates(self, start: int, stop: int) -> Array:
         return self.sampler.replicates(start, stop)
@@ -98,8 +82,8 @@ class Resampling(Problem):
         self.sampler.prepare(count, runner)
 
     def replicates_with_errors(self, start: int, stop: int) -> tuple[Array, Array]:
-        evaluator, batch = self._ready(self.sampler.draw(start, stop))
-        values, errors = map(self._flat, evaluator.evaluate_with_errors(batch))
+        evaluator, batch = self._bound.ready(self.sampler.draw(start, stop))
+        values, errors = map(self._bound.flat, evaluator.evaluate_with_errors(batch))
         scale = self.terms.inner_scale
         return values, errors if isinstance(scale, float) else errors * scale[:, None]
 
@@ -168,7 +152,7 @@ class Resampling(Problem):
             _NONE, units.edges, units.sizes, units.sizes - 1, units.frequency, order, clusters
         )
         if not units.clustered and (values := evaluator.leave_one_out()) is not None:
-            return each._replace(values=self._flat(values).take(units.order, axis=1))
+            return each._replace(values=self._bound.flat(values).take(units.order, axis=1))
         dealt = None
         if many and not merged:
             dealt, each = _grouped(units, GROUPS if cheap else groups, self.stream, even=not cheap)
@@ -190,7 +174,7 @@ class Resampling(Problem):
     def exact(self) -> Sequence[Any]:
         if "order_statistic" not in self.terms.methods:
             return super().exact()
-        return self.evaluator.exact(self._whole)
+        return self.evaluator.exact(self._bound.whole)
 
     def pull_of_extremes(self) -> Array:
         if not self.statistic.stacks:
@@ -204,7 +188,7 @@ class Resampling(Problem):
         return (table[key] for key in table.measured)
 
     def failure(self, replicate: int) -> Exception | None:
-        evaluator, batch = self._ready(self.sampler.draw(replicate, replicate + 1))
+        evaluator, batch = self._bound.ready(self.sampler.draw(replicate, replicate + 1))
         evaluator.evaluate(batch)
         return evaluator.failure()
 

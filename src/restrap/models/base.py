@@ -192,6 +192,12 @@ class _Separately(Evaluator):
         return both[0], both[1]
 
 
+def leverage_rescaled(residuals: Array, orthonormal: Array) -> Array:
+    """Divide residuals by √(1 − leverage), given orthonormal slopes (p, n); NaN at leverage 1."""
+    kept = 1 - np.einsum("jn,jn->n", orthonormal, orthonormal)
+    return np.where(kept > 1e-9, residuals / np.sqrt(np.abs(kept)), np.nan)
+
+
 def packed_products(basis: Array) -> Array:
     """Give the products (p(p + 1)/2, n) of the rows of basis (p, n), lower triangle first."""
     products = np.empty((len(basis) * (len(basis) + 1) // 2, *basis.shape[1:]))

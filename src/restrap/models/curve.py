@@ -17,6 +17,7 @@ from restrap.models.base import (
     Refit,
     covariances,
     inverses,
+    leverage_rescaled,
     points,
     weights_and_responses,
     weights_of,
@@ -153,8 +154,7 @@ class _CurveFit(Fit):
         fitted = self.mean_response(self.coefficients[None])
         residuals = (y - fitted)[0] * roots
         tangent = np.linalg.qr((self._slopes(self.coefficients[None], fitted)[0] * roots).T)[0]
-        kept = 1 - (tangent * tangent).sum(axis=1)
-        rescaled = np.where(kept > 1e-9, residuals / np.sqrt(np.abs(kept)), np.nan)
+        rescaled = leverage_rescaled(residuals, tangent.T)
         self.fitted = Fitted(Y, fitted[0], residuals, roots, lambda: rescaled, n - self.parameters)
 
     def mean_response(self, parameters: Array) -> Array:

@@ -177,8 +177,10 @@ class _GeneralisedFit(Fit):
         if model.family != "gamma" and dispersion < 1 + 3 * (2 / degrees) ** 0.5:
             dispersion = 1.0  # counts keep their own law unless they are clearly overdispersed
 
+        prior = self._prior
+
         def simulate(rng: np.random.Generator, means: Array) -> Array:
-            return family.draw(rng, means, self._prior if means.shape[-1] == n else 1.0, dispersion)
+            return family.draw(rng, means, prior if means.shape[-1] == n else 1.0, dispersion)
 
         self.fitted = Fitted(Y, mean, y - mean, 1.0, lambda: pearson, degrees, simulate)
 

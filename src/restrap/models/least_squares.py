@@ -1,7 +1,7 @@
 """Least squares as a function of sums, so that no resample is refitted row by row."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from restrap.models.base import (
     Refit,
     covariances,
     inverses,
+    leverage_rescaled,
     packed_products,
     points,
     sandwich,
@@ -114,7 +115,8 @@ class LinearFit(Fit):
         if np.abs(residuals).max() <= 1e-13 * np.abs((y - level) * roots).max():
             residuals[:] = 0  # an exact fit, but for rounding
         p, n = self.rows.shape
-        self.fitted = Fitted(Y, y - residuals / roots, residuals, roots, self._rescaled, n - p)
+        rescaled = partial(leverage_rescaled, residuals, self.rows)
+        self.fitted = Fitted(Y, y - residuals / roots, residuals, roots, rescaled, n - p)
         self._split = p * (p + 1) // 2
         self._held = (self._split + p) * n <= _MOST_HELD
         self.needs = Needs(weights=not self._held, width=self._split + p)
@@ -122,10 +124,6 @@ class LinearFit(Fit):
         self.exact_jackknife = 2**22 // self.needs.width if self._held else 250
         self.is_linear = model.output is None or model.output.matrix is not None
         self._columns = self.rows[:, None]
-
-    def _rescaled(self) -> Array:
-        kept = 1 - np.einsum("jn,jn->n", self.rows, self.rows)
-        return np.where(kept > 1e-9, self.fitted.residuals / np.sqrt(np.abs(kept)), np.nan)
 
     def _products(self, rows: slice) -> Array:
         basis = self._columns[..., rows]

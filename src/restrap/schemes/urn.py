@@ -229,5 +229,5 @@ class Urn(Sampler):
         if needs.weights and not self._ranks:
             return fitting(2**21, max(self.draws, 8 * held))
         # Enough resamples to repay each tile's trip into the cache, and few enough to stop soon.
-        work = self.draws * max(1, needs.width // 16)
-        return min(fitting(2**20, held), max(fitting(2**24, work), fitting(2**29, work, 128)))
+        work = self.draws * (1 + needs.width // 8)
+        return min(fitting(2**20, held), max(fitting(2**24, work), fitting(2**31, work, 128)))

@@ -54,6 +54,7 @@ class Evaluator(ABC):
     names: Sequence[str] = ()
     traits: Sequence[Traits]
     needs: Needs
+    alone = False  # no other evaluator reads its batches
     scalar = True  # the caller asked for one number
     has_errors = False  # it has a formula for its standard error within a resample
     lacks_some_errors = False  # that formula gives NaN for some components

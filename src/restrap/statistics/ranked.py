@@ -14,7 +14,7 @@ from restrap.kernels import ranks
 from restrap.kernels.ranks import Ranking
 from restrap.schemes.base import Needs
 from restrap.schemes.batch import Batch, Whole
-from restrap.schemes.urn import OrderStatistics
+from restrap.schemes.urn import Drawn, OrderStatistics
 from restrap.statistics.base import Evaluator, Exact, Quantile, Traits
 
 
@@ -59,11 +59,22 @@ class Ranked(Evaluator):
         return Ranking(ordered, in_order(unit.astype(np.uint32)[None]), in_order(mass), second)
 
     def evaluate(self, batch: Batch) -> Array:
+        # Independent rows are exchangeable, so if nothing else reads the counts they may be taken
+        # to be in sorted order already. That saves a cache miss for each row of a large table.
+        units = batch.units
+        in_order = self.alone and isinstance(batch, Drawn) and len(self._columns) == 1
+        in_order &= units.of_row is None and units.count > 2**16
+
         def rankings() -> list[Ranking]:
             pairs = zip(self._orders, self._columns, strict=True)
-            return [self._ranking(batch.units, order, *columns) for order, columns in pairs]
+            made = [self._ranking(units, order, *columns) for order, columns in pairs]
+            return (
+                [own._replace(unit=np.indices(own.unit.shape, np.uint32)[1]) for own in made]
+                if in_order
+                else made
+            )
 
-        return np.asarray(self._compute(batch, *self._memo.of(batch.units.of_row, rankings)))
+        return np.asarray(self._compute(batch, *self._memo.of(units.of_row, rankings, in_order)))
 
     @property
     def _is_plain(self) -> bool:
@@ -121,7 +132,11 @@ class Quantiles(Ranked):
         traits: Sequence[Traits],
         finish: Callable[[Sequence[Array]], Sequence[Array]] | None = None,
     ) -> None:
-        super().__init__(table, [(table[key], None)], self._from_weights, traits)
+        def compute(batch: Batch, ranking: Ranking) -> Sequence[Array]:
+            quantiles = list(window_means(batch, ranking, quantile_windows(batch.size, levels)))
+            return finish(quantiles) if finish else quantiles
+
+        super().__init__(table, [(table[key], None)], compute, traits)
         self.levels, self._levels, self._finish = {key: levels}, levels, finish
         self._count = table.count
         positions = [(self._count - 1) * q for q in levels]
@@ -143,10 +158,6 @@ class Quantiles(Ranked):
         if reached is not None:
             places = reached.searchsorted(places, "right")
         return values[0].take(places) if len(values) == 1 else np.take_along_axis(values, places, 1)
-
-    def _from_weights(self, batch: Batch, ranking: Ranking) -> Sequence[Array]:
-        quantiles = list(window_means(batch, ranking, quantile_windows(batch.size, self._levels)))
-        return self._finish(quantiles) if self._finish else quantiles
 
     def _from_places(self, size: int, place: Callable[[int], Array]) -> Array:
         quantiles = []

@@ -13,27 +13,32 @@ CELL = "cell"
 
 
 def rows_of(cell: int, keys: Mapping[str, Any], totals: Mapping[str, Array]) -> Any:
-    """Give a pandas frame of totals, indexed by the cell and the other keys."""
+    """Give a pandas frame with the keys, then the cell, then the totals."""
     import pandas as pd
 
-    return pd.DataFrame({CELL: cell, **keys, **totals}).set_index([CELL, *keys])
+    return pd.DataFrame({**keys, CELL: cell, **totals}, copy=False)
+
+
+def joined(*frames: Any) -> Any:
+    """Put such frames end to end."""
+    import pandas as pd
+
+    return pd.concat(frames, ignore_index=True)
 
 
 def added(*frames: Any) -> Any:
-    """Join such frames, adding the rows whose keys agree."""
-    import pandas as pd
-
-    joined = pd.concat(frames)
-    return joined.groupby(level=list(range(joined.index.nlevels)), sort=False).sum()
+    """Join such frames, adding the rows whose keys and cell agree."""
+    keys = list(frames[0].columns[: frames[0].columns.get_loc(CELL) + 1])
+    return joined(*frames).groupby(keys, sort=False, as_index=False).sum()
 
 
 def table_of(frame: Any, columns: Mapping[Key, Array], survey: Survey) -> Table:
     """Give the table of a frame's rows, with their labels, frequencies and the given columns."""
     import pandas as pd
 
-    cell = frame.index.get_level_values(CELL).to_numpy()
+    cell = frame[CELL].to_numpy()
     labels = {role: codes[cell] for role, codes in survey.codes().items()}
-    if CLUSTER in frame.index.names:
-        labels[CLUSTER] = pd.factorize(frame.index.get_level_values(CLUSTER), sort=True)[0]
+    if CLUSTER in frame:
+        labels[CLUSTER] = pd.factorize(frame[CLUSTER], sort=True)[0]
     columns = {**columns, **labels, FREQUENCY: frame[FREQUENCY].to_numpy(np.float64)}
     return Table(columns, len(frame), survey.profiles, shuffled=True)

@@ -31,7 +31,7 @@ from restrap.schemes.stream import JACKKNIFE, Stream, fitting
 from restrap.schemes.urn import Drawn, Tiling
 from restrap.statistics.base import Statistic
 from restrap.streams.partitions import Address, Partitions
-from restrap.streams.reduced import added, rows_of, table_of
+from restrap.streams.reduced import added, joined, rows_of, table_of
 from restrap.streams.survey import Cell, Group, Reader, Survey, cluster_labels
 
 _BUCKETS = 1024  # random groups of a cell's rows, for the jackknife; a smaller cell keeps its rows
@@ -75,7 +75,7 @@ class Sums:
     def reduce(self, count: int, runner: Runner) -> Table:
         """Give the table of features, and draw the first count resamples on the way."""
         frame = self._run(count, runner, summarise=True)
-        features = frame.drop(columns=FREQUENCY).to_numpy() / frame[[FREQUENCY]].to_numpy()
+        features = frame.filter(like="feature").to_numpy() / frame[[FREQUENCY]].to_numpy()
         table = table_of(frame, {FEATURES: features}, self._survey)
         codes = self._survey.codes()
         self._groups = {Table.key_of(codes, j): cell[:2] for j, cell in enumerate(self.cells)}
@@ -139,7 +139,7 @@ class _Pass:
             if cell[:2] in self.large and CLUSTER not in own:
                 drawn = self._resampled(Units.of(own), features, at, place, resamples)
                 sums[cell[:2]] = sums.get(cell[:2], 0) + drawn
-        return (added(*frames) if frames else None, sums) if parts else None
+        return (joined(*frames) if frames else None, sums) if parts else None
 
     def _summary(self, source: Source, table: Table, features: Array, at: int, place: int) -> Any:
         """Total a cell's features by cluster, or else by bucket."""
@@ -153,7 +153,9 @@ class _Pass:
                 rng.integers(_BUCKETS, size=table.size, dtype=np.uint16),
                 np.arange(_BUCKETS),
             )
-        totals = {str(j): np.bincount(codes, own, len(labels)) for j, own in enumerate(features)}
+        totals = {
+            f"feature {j}": np.bincount(codes, own, len(labels)) for j, own in enumerate(features)
+        }
         totals[FREQUENCY] = np.bincount(codes, minlength=len(labels))
         frame = rows_of(place, {CLUSTER if CLUSTER in table else "bucket": labels}, totals)
         return frame[totals[FREQUENCY] > 0]

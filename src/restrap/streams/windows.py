@@ -16,7 +16,7 @@ from restrap.data.source import Source
 from restrap.data.table import CLUSTER, FREQUENCY, Key, Table
 from restrap.schemes.stream import PILOT, Stream
 from restrap.streams.partitions import Address
-from restrap.streams.reduced import added, rows_of, table_of
+from restrap.streams.reduced import added, joined, rows_of, table_of
 from restrap.streams.survey import Reader, Survey, cluster_labels
 
 _REACH = 7  # standard errors
@@ -90,12 +90,11 @@ class Windows:
                 _merged(source, own, places[cell], edges[cell[:2]])
                 for cell, own in reader.cells(source, table)
             ]
-            return added(*parts) if parts else None
+            return joined(*parts) if parts else None
 
-        frame = fold(work, added)
-        columns = {
-            key: frame.index.get_level_values(str(key)).to_numpy(np.float64) for key in self.levels
-        }
+        # Only clusters leave rows that repeat from chunk to chunk in great numbers.
+        frame = added(fold(work, lambda a, b: (added if CLUSTER in a else joined)(a, b)))
+        columns = {key: frame[str(key)].to_numpy(np.float64) for key in self.levels}
         table = table_of(frame, columns, survey)
         return (
             replace(table, preview=survey.pilot(cells[0][:2])) if len(survey.pilots) == 1 else table
@@ -118,15 +117,24 @@ def _merged(source: Source, table: Table, cell: int, edges: Mapping[Key, Array])
         codes, labels = cluster_labels(source, table)
         kind = _crossed(kind, codes)
     kept = np.flatnonzero(inside)
-    outside = np.flatnonzero(~inside)
-    kinds = kind[outside]
-    counts, example = np.bincount(kinds), np.zeros(int(kind.max()) + 1, np.intp)
-    example[kinds] = outside
-    rows = np.r_[kept, example[: len(counts)][counts > 0]]
+    examples, counts = _kinds(kind, ~inside)
+    rows = np.r_[kept, examples]
     keys = {str(key): _snapped(table[key][0, rows], own) for key, own in edges.items()}
     if CLUSTER in table:
         keys[CLUSTER] = labels[codes[rows]]
-    return rows_of(cell, keys, {FREQUENCY: np.r_[np.ones(len(kept)), counts[counts > 0]]})
+    return rows_of(cell, keys, {FREQUENCY: np.r_[np.ones(len(kept)), counts]})
+
+
+def _kinds(kind: Array, wanted: Array) -> tuple[Array, Array]:
+    """Give one wanted row of each kind that has any, and how many it has."""
+    width = int(kind.max()) + 1
+    if width <= 8:  # comparing bytes is far quicker than counting by index
+        masks = (wanted & (kind == own) for own in range(width))
+        examples, counts = np.array([(mask.argmax(), np.count_nonzero(mask)) for mask in masks]).T
+    else:
+        examples, counts = np.zeros(width, np.intp), np.bincount(kind[wanted], minlength=width)
+        examples[kind[wanted]] = np.flatnonzero(wanted)
+    return examples[counts > 0], counts[counts > 0]
 
 
 def _crossed(first: Array, second: Array) -> Array:
