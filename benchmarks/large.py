@@ -99,7 +99,7 @@ def files():
             spent, peak = fresh(streamed, path, "mean")
             ratio = spent / rows / per_draw
             print(
-                f"mean of {rows:,} rows: {spent:.1f} s, {peak:.0f} MB; {ratio:.2f}× in memory a draw"
+                f"mean of {rows:,} rows: {spent:.1f} s, {peak:.0f} MB; {ratio:.2f}× the cost a draw"
             )
         spent, peak = fresh(streamed, path, rs.stats.quantile(q=0.95))
         plain = fresh(scan, path)

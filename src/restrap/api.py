@@ -13,15 +13,17 @@ from restrap.schemes.bags import LittleBags
 from restrap.schemes.blocks import Blocks
 from restrap.schemes.exhaustive import Exhaustive
 from restrap.schemes.parametric import Parametric
-from restrap.schemes.residuals import ParametricResidual, Residual, Wild
+from restrap.schemes.residuals import ParametricResidual, Residual
 from restrap.schemes.rows import IID, Cluster, Pairs, Stratified
 from restrap.schemes.sieve import Sieve
 from restrap.schemes.subsample import Subsample
 from restrap.schemes.weights import Bayesian, Poisson
+from restrap.schemes.wild import Wild
 from restrap.statistics.base import Statistic
+from restrap.study import Study
 from restrap.verbs.bootstrap import bootstrap
 from restrap.verbs.compare import compare
-from restrap.verbs.coverage import Study, coverage
+from restrap.verbs.coverage import coverage
 from restrap.verbs.prediction_error import PredictionError, prediction_error
 from restrap.verbs.regression import Band, Regression, regression
 

@@ -11,9 +11,10 @@ from restrap.display import distribution
 from restrap.display.canvas import Axes
 from restrap.display.forest import forest
 from restrap.display.summary import summary
-from restrap.display.tables import Report, Shown, frame, label
+from restrap.display.tables import Report, frame, label
 from restrap.engine.runner import SERIAL, Runner
 from restrap.errors import BootstrapFailure, listing, one_of, unknown, warn, whole_number
+from restrap.frozen import Frozen
 from restrap.inference.after_bootstrap import after_bootstrap
 from restrap.inference.analysis import SIDES, Analysis, Row, check_level
 from restrap.inference.auto import check_method
@@ -53,26 +54,6 @@ class MonteCarloError(NamedTuple):
 
     bias: Any
     standard_error: Any
-
-
-class Frozen(Shown):
-    """A value that cannot be changed, and that pickles even if it holds lambdas."""
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError(f"A {type(self).__name__} cannot be changed.")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        import cloudpickle
-
-        return _unpickled, (type(self), cloudpickle.dumps(vars(self)))
-
-
-def _unpickled(kind: Any, state: bytes) -> Any:
-    import pickle
-
-    value = object.__new__(kind)
-    vars(value).update(pickle.loads(state))
-    return value
 
 
 class Result(Frozen):

@@ -7,7 +7,8 @@ from restrap.data.repeats import collapsed
 from restrap.data.table import Table
 from restrap.data.units import Units
 from restrap.schemes.batch import Batch, Whole
-from restrap.statistics.base import Evaluator, Statistic
+from restrap.statistics.base import Statistic
+from restrap.statistics.evaluator import Evaluator
 
 
 class Bound:

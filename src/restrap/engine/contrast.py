@@ -9,7 +9,7 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.engine.problem import GROUPS, LeftOutValues, Paired, Problem
 from restrap.engine.runner import Runner
-from restrap.statistics.combined import OPERATORS, combined_traits
+from restrap.statistics.base import OPERATORS, combined_traits
 
 
 def _shared(lists: Sequence[tuple[str, ...]]) -> tuple[str, ...]:

@@ -6,8 +6,8 @@ from restrap.arrays import Array
 from restrap.engine.runner import Runner, spans
 from restrap.kernels.linear import null_counts, null_terms
 from restrap.models.least_squares import LinearFit
-from restrap.schemes.residuals import WildSampler
 from restrap.schemes.stream import fitting
+from restrap.schemes.wild import WildSampler
 
 
 class NullTest:

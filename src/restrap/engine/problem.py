@@ -8,7 +8,7 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.engine.runner import Runner
 from restrap.schemes.base import Terms
-from restrap.statistics.base import Traits
+from restrap.statistics.evaluator import Traits
 
 GROUPS = 250  # of units, at most, where leaving out each would cost too much
 

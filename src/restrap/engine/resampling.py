@@ -18,9 +18,9 @@ from restrap.engine.runner import Runner, spans
 from restrap.models.least_squares import LinearFit
 from restrap.schemes.base import Scheme
 from restrap.schemes.batch import LeftOut
-from restrap.schemes.residuals import WildSampler
 from restrap.schemes.stream import INNER, JACKKNIFE, Stream, fitting
 from restrap.schemes.urn import Urn
+from restrap.schemes.wild import WildSampler
 from restrap.statistics.base import Statistic
 
 _MOST_POOLS = 25

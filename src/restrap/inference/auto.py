@@ -18,7 +18,7 @@ from restrap.inference.diagnostics import Diagnostic, diagnose, lopsided
 from restrap.inference.evidence import Evidence, is_small
 from restrap.inference.inversion import inversion
 from restrap.inference.studentized import Scale, expanded_studentized, on_range_scales, studentized
-from restrap.statistics.base import Proportion, Quantile
+from restrap.statistics.evaluator import Proportion, Quantile
 
 METHODS: dict[str, Callable[[Evidence], Curve]] = {
     "normal": intervals.normal,

@@ -11,7 +11,7 @@ from restrap.arrays import Array
 from restrap.engine.problem import Paired
 from restrap.inference.curve import Curve, Limits, mirrored
 from restrap.inference.evidence import Evidence
-from restrap.statistics.base import Proportion, Quantile
+from restrap.statistics.evaluator import Proportion, Quantile
 
 # Gives the limits (G, 2) of one component from its facts, estimate (G,) and tail (G,).
 Formula = Callable[[Any, Array, Array], Array]

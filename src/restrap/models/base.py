@@ -17,7 +17,8 @@ from restrap.models.design import Design, X, Y
 from restrap.schemes.base import Needs
 from restrap.schemes.batch import Batch, Whole
 from restrap.schemes.residuals import Fitted, Responses
-from restrap.statistics.base import Evaluator, Statistic, Traits, finite_or_nan
+from restrap.statistics.base import Statistic
+from restrap.statistics.evaluator import Evaluator, Traits, finite_or_nan
 
 WEIGHTS = "weights"
 

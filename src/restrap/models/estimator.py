@@ -14,7 +14,7 @@ from restrap.models.base import Model, points
 from restrap.models.design import predictor_names, predictors_of
 from restrap.schemes.batch import Batch
 from restrap.schemes.residuals import Fitted
-from restrap.statistics.base import Evaluator
+from restrap.statistics.evaluator import Evaluator
 from restrap.statistics.function import Calls, Function
 
 _FOLDS = 10

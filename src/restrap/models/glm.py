@@ -27,8 +27,8 @@ from restrap.models.least_squares import rowwise
 from restrap.models.orthogonal import orthogonalised
 from restrap.schemes.batch import Batch
 from restrap.schemes.residuals import Fitted
-from restrap.statistics.base import Traits
 from restrap.statistics.builtin import check_range
+from restrap.statistics.evaluator import Traits
 from restrap.statistics.moments import POSITIVE, SHARE
 
 _MOST_STEPS = 40

@@ -1,35 +1,20 @@
 """Schemes that keep a regression's predictors, and give it new responses."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.source import Source
-from restrap.data.table import CLUSTER, Key, Table
+from restrap.data.table import Key, Table
 from restrap.data.units import Units
-from restrap.errors import one_of
-from restrap.kernels import random
 from restrap.kernels.products import weighted_sums
 from restrap.kernels.rows import take, with_replacement
 from restrap.schemes.base import FROM_NESTING, FROM_QUANTILES, Sampler, Scheme, Subject, Terms
 from restrap.schemes.batch import Batch
 from restrap.schemes.parametric import fitted, is_family
-from restrap.schemes.rows import clusters_of
 from restrap.schemes.stream import Stream, fitting
-
-_ROOT_5 = 5**0.5
-# Laws of mean 0 and variance 1: their values and probabilities.
-MULTIPLIERS: dict[str, tuple[Any, list[float]]] = {
-    "rademacher": (np.array([-1, 1], np.int8), [0.5, 0.5]),
-    "mammen": ([(1 - _ROOT_5) / 2, (1 + _ROOT_5) / 2], [(5 + _ROOT_5) / 10, (5 - _ROOT_5) / 10]),
-    "webb": ([-(1.5**0.5), -1, -(0.5**0.5), 0.5**0.5, 1, 1.5**0.5], [1 / 6] * 6),
-}
-_FEWEST_FOR_SIGNS = 8  # below this, ±1 gives too few distinct resamples
-_MOST_INVERTED = 500  # rows, or clusters, up to which the default inverts a test
 
 
 class Fitted(NamedTuple):
@@ -76,7 +61,8 @@ def fitted_of(evaluator: Any) -> Fitted | None:
     return getattr(evaluator, "fitted", None)
 
 
-def _fit_of(scheme: Scheme, subject: Subject, *, additive: bool) -> Fitted:
+def fit_for(scheme: Scheme, subject: Subject, *, additive: bool) -> Fitted:
+    """Give the fit whose noise a scheme will draw, or say why it cannot."""
     fit = fitted_of(subject.evaluator)
     name = type(scheme).__name__
     if fit is None:
@@ -109,7 +95,7 @@ class Residual(Scheme):
     rescale: bool = True
 
     def plan(self, subject: Subject, stream: Stream) -> Sampler:
-        fit = _fit_of(self, subject, additive=True)
+        fit = fit_for(self, subject, additive=True)
         pool = fit.rescaled() if self.rescale else fit.residuals
         pool = pool[np.isfinite(pool)]  # a row of leverage 1 says nothing about the noise
         pool = pool - pool.mean()
@@ -146,7 +132,7 @@ class ParametricResidual(Scheme):
             raise TypeError("family must be a continuous SciPy family, such as scipy.stats.t.")
 
     def plan(self, subject: Subject, stream: Stream) -> Sampler:
-        fit = _fit_of(self, subject, additive=self.family is not None)
+        fit = fit_for(self, subject, additive=self.family is not None)
         n, chunk = len(fit.values), fitting(2**15, len(fit.values), 512)
         pool = fit.rescaled()
         pool = pool[np.isfinite(pool)]
@@ -174,51 +160,9 @@ class ParametricResidual(Scheme):
         return sampler
 
 
-@dataclass(frozen=True, repr=False)
-class Wild(Scheme):
-    """Multiply each row's own residual by a random number. It stays valid under uneven noise.
+class Refitter(Sampler):
+    """A sampler of new responses."""
 
-    For least squares with up to 500 rows or clusters, the default interval and p-value invert
-    the test with the null imposed, and list all signs when they are fewer than ``n_resamples``.
-
-    Parameters
-    ----------
-    cluster : column name or array, optional
-        The rows of a cluster share their multiplier.
-    distribution : {"rademacher", "mammen", "webb"}, optional
-        Rademacher's signs by default, or Webb's six values with fewer than 8 clusters.
-
-    Examples
-    --------
-    >>> x, y = [1, 2, 3, 4, 5, 6, 7, 8], [2.1, 3.9, 6.2, 7.8, 10.1, 12.2, 13.8, 16.1]
-    >>> rs.regression((x, y), scheme=rs.Wild(), rng=1)["x"].p_value() == 2 / 2**8
-    True
-    """
-
-    cluster: Any = None
-    _: KW_ONLY
-    distribution: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.distribution is not None:
-            vars(self)["distribution"] = str(self.distribution).lower()
-            one_of("distribution", self.distribution, MULTIPLIERS)
-
-    def request(self, source: Source) -> None:
-        if self.cluster is not None:
-            source.label(self.cluster, CLUSTER, "The cluster of Wild")
-
-    def plan(self, subject: Subject, stream: Stream) -> Sampler:
-        fit, table = _fit_of(self, subject, additive=True), subject.table
-        units = Units.of(table) if self.cluster is None else clusters_of(table)
-        if fit.flexible and np.std(held_out := fit.rescaled()) > 1.25 * np.std(fit.residuals):
-            fit = fit._replace(residuals=held_out)  # it overfits, so its own are not the noise
-        usual = "rademacher" if units.count >= _FEWEST_FOR_SIGNS else "webb"
-        scheme = replace(self, distribution=self.distribution or usual)
-        return WildSampler(scheme, subject, replace(units, varying=False), stream, fit)
-
-
-class _Refit(Sampler):
     terms = Terms(FROM_QUANTILES + FROM_NESTING, ("studentized", "expanded"))
     fit: Fitted
     even: bool
@@ -235,7 +179,7 @@ class _Refit(Sampler):
         return max(4, fitting(2**19, max(self.units.table.size, self.subject.needs.width)))
 
 
-class _Noise(_Refit):
+class _Noise(Refitter):
     even = True
 
     def __init__(
@@ -256,52 +200,3 @@ class _Noise(_Refit):
 
     def draw(self, start: int, stop: int) -> Batch:
         return Responses(self.units, self.fit, self._noise(start, stop), even=True)
-
-
-class WildSampler(_Refit):
-    """Draws multipliers, one for each unit."""
-
-    even = False
-
-    def __init__(
-        self, scheme: Wild, subject: Subject, units: Units, stream: Stream, fit: Fitted
-    ) -> None:
-        super().__init__(scheme, subject, units, stream)
-        self.fit = fit
-        values, chances = MULTIPLIERS[scheme.distribution or ""]
-        self._values, self._cumulative = np.array(values), np.cumsum(chances)
-        self.uses_signs = scheme.distribution == "rademacher"
-        if not units.clustered:
-            self.state(retained=fit.degrees / units.count, assumes_independence=True)
-        if subject.evaluator.is_linear:
-            preferred = ("inversion",) if units.count <= _MOST_INVERTED else ("expanded",)
-            self.state(methods=(*self.terms.methods, "inversion"), preferred=preferred)
-
-    def multipliers(self, start: int, stop: int) -> Array:
-        """Give the multipliers (B, U)."""
-        drawn = np.empty((1, stop - start, self.units.count), self._values.dtype)
-        random.choices(self.stream.keys, start, self._values, self._cumulative, drawn)
-        return drawn[0]
-
-    def draw(self, start: int, stop: int) -> Batch:
-        return _Multiplied(self.units, self.fit, self.multipliers(start, stop), even=False)
-
-    @property
-    def batch_size(self) -> int:
-        if self.subject.evaluator.is_linear and self.terms.preferred[0] != "studentized":
-            return max(4, fitting(2**21, self.units.count * self._values.itemsize))
-        return super().batch_size
-
-
-class _Multiplied(Responses):
-    """Holds multipliers (B, U) of the residuals, in place of the noise itself."""
-
-    @cached_property
-    def noise(self) -> Array:
-        of_row = self.units.of_row
-        return self.fit.residuals * (self._drawn if of_row is None else self._drawn[:, of_row])
-
-    def noise_sums(self, features: Array) -> Array:
-        units, residuals = self.units, self.fit.residuals
-        scores = units.memo.of(features, lambda: units.totals(features * residuals), "scores")
-        return weighted_sums(self._drawn[None], scores)

@@ -1,103 +1,31 @@
-"""The contract between a statistic and the engine."""
+"""What to estimate, and how statistics combine: as parts plus a finish.
 
+The parts share their resamples. Functions of means combine into one function of means.
+"""
+
+import copy
+import itertools
 import math
+import numbers
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
 
 import numpy as np
 
-from restrap.arrays import Array
 from restrap.data.source import Source
-from restrap.data.table import FEATURES, Key, Table
-from restrap.schemes.base import Needs
-from restrap.schemes.batch import Batch
+from restrap.data.table import FEATURES, Table
+from restrap.statistics.evaluator import (
+    Evaluator,
+    Proportion,
+    Quantile,
+    Traits,
+)
+from restrap.statistics.means import Means
+from restrap.statistics.parts import Lists, Parts, joined
 
-
-class Traits(NamedTuple):
-    """All that the choice of an interval may know about one component of a statistic."""
-
-    smooth: bool = False  # changes little when a row's weight does
-    quantile: bool = False
-    extreme: bool = False
-    opaque: bool = False  # a user's function: nothing is known
-    low: float = -math.inf  # the parameter's range
-    high: float = math.inf
-    positive: bool = False  # no resample of these data makes it negative
-    quotient: bool = False  # it may divide by something near zero
-    pivotal: bool = True  # small samples estimate its standard error well enough to divide by
-
-
-class Proportion(NamedTuple):
-    """The estimate is a share of independent trials (G,), stretched over a range."""
-
-    trials: Array
-    low: float
-    high: float
-
-
-class Quantile(NamedTuple):
-    """The estimate is a quantile of n independent values; at(places) reads them in order."""
-
-    q: float
-    n: int
-    at: Callable[[Array], Array]
-
-
-Exact = Proportion | Quantile | None
-
-
-class Evaluator(ABC):
-    """A statistic of c components, bound to a table."""
-
-    table: Table
-    names: Sequence[str] = ()
-    traits: Sequence[Traits]
-    needs: Needs
-    alone = False  # no other evaluator reads its batches
-    scalar = True  # the caller asked for one number
-    has_errors = False  # it has a formula for its standard error within a resample
-    lacks_some_errors = False  # that formula gives NaN for some components
-    levels: Mapping[Key, Sequence[float]] = {}  # by column, if it is made of plain quantiles
-    exact_jackknife = 250  # the most units that are worth leaving out one at a time
-    effort = 1  # the work for each row of a resample, counted in draws
-    parameters = 1  # degrees of freedom that fitting uses up
-
-    @abstractmethod
-    def evaluate(self, batch: Batch) -> Array:
-        """Give the values (c, G, B); NaN marks a resample on which the statistic fails."""
-
-    def evaluate_with_errors(self, batch: Batch) -> tuple[Array, Array]:
-        """Give the values and their standard errors."""
-        raise NotImplementedError
-
-    def leave_one_out(self) -> Array | None:
-        """Give the values (c, G, n) without each row, where a formula is faster than weights."""
-        return None
-
-    def exact(self, whole: Batch) -> Sequence[Exact]:
-        """Say which components have an exact interval when rows are independent."""
-        return [None] * len(self.traits)
-
-    def columns(self) -> Iterator[Array]:
-        """Give the values (G, n) that diagnostics should look at."""
-        return (self.table[key] for key in self.table.measured[:8])
-
-    def series(self) -> Iterator[Array]:
-        """Give the series (n,) whose dependence makes the statistic's variance."""
-        return (self.table.finite(key)[0] for key in self.table.measured)
-
-    def failure(self) -> Exception | None:
-        """Give an exception that was taken for a failed resample."""
-        return None
-
-    def adopt(self, features: Array, table: Table) -> None:
-        """Use a reduced table's features (k, G, n) in place of those of its own rows."""
-        raise NotImplementedError
-
-    def weighted(self, shares: Array, scale: float) -> "Evaluator":
-        """Apply the sampling weights shares (G, n) × scale."""
-        raise NotImplementedError
+OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 
 
 class Statistic(ABC):
@@ -137,8 +65,6 @@ class Statistic(ABC):
         return evaluator
 
     def _combined(self, symbol: str, other: Any, *, reflected: bool = False) -> "Statistic":
-        from restrap.statistics.combined import arithmetic  # it builds on this module
-
         return arithmetic(symbol, *((other, self) if reflected else (self, other)))
 
     def __add__(self, other: Any) -> "Statistic":
@@ -169,8 +95,151 @@ class Statistic(ABC):
         return -1 * self
 
 
-def finite_or_nan(values: Array) -> Array:
-    """Mark infinite values as failures, in place."""
-    if not math.isfinite(values.sum()):
-        values[np.isinf(values)] = np.nan
-    return values
+class Combination(Statistic):
+    """Parts, and the rules that make components out of theirs."""
+
+    side_by_side = False
+
+    def __init__(self, parts: Sequence[Statistic]) -> None:
+        self.parts = parts
+        self.opaque = any(part.opaque for part in parts)
+        self.stacks = all(part.stacks for part in parts)
+        self.merges_rows = all(part.merges_rows for part in parts)
+
+    @abstractmethod
+    def finish(self, values: Lists) -> Sequence[Any]:
+        """Give the components' values."""
+
+    @abstractmethod
+    def describe(self, parts: Sequence[Evaluator]) -> tuple[list[str], list[Traits], bool]:
+        """Give the components' names and traits, and whether they are a single number."""
+
+    def carried(self, facts: Lists) -> Sequence[Any]:
+        """Give what still holds of facts about the parts' components: None by default."""
+        return [None] * len(self.finish([[1.0] * len(own) for own in facts]))
+
+    def _with(self, parts: Sequence[Statistic]) -> Self:
+        changed = copy.copy(self)
+        Combination.__init__(changed, parts)
+        return changed
+
+    def request(self, source: Source) -> Statistic:
+        return self._with([part.request(source) for part in self.parts])
+
+    def pinned(self, table: Table) -> Statistic:
+        return self._with([part.pinned(table) for part in self.parts])
+
+    def bind(self, table: Table) -> Evaluator:
+        parts = [part.bind(table) for part in self.parts]
+        names, traits, scalar = self.describe(parts)
+        means = [part for part in parts if isinstance(part, Means)]
+        evaluator: Evaluator
+        if len(means) == len(parts):
+            finish = joined(means, [part.finish for part in means], self.finish)
+            trials = joined(means, [part.trials for part in means], self.carried)
+            features = [feature for part in means for feature in part.parts]
+            evaluator = Means(table, features, finish, traits, trials)
+        else:
+            evaluator = Parts(table, self, parts, traits)
+        evaluator.names, evaluator.scalar = names, scalar
+        return evaluator
+
+
+class Collection(Combination):
+    """Named statistics side by side."""
+
+    side_by_side = True
+
+    def __init__(self, names: Sequence[str], parts: Sequence[Statistic]) -> None:
+        super().__init__(parts)
+        self.names = names
+
+    def finish(self, values: Lists) -> Sequence[Any]:
+        return [value for own in values for value in own]
+
+    def carried(self, facts: Lists) -> Sequence[Any]:
+        return self.finish(facts)
+
+    def describe(self, parts: Sequence[Evaluator]) -> tuple[list[str], list[Traits], bool]:
+        names = [
+            name if part.scalar else f"{name}.{own}"
+            for name, part in zip(self.names, parts, strict=True)
+            for own in part.names
+        ]
+        return names, [traits for part in parts for traits in part.traits], False
+
+
+class Arithmetic(Combination):
+    """Two statistics, or a statistic and a number, joined by an operator."""
+
+    def __init__(self, symbol: str, left: Statistic | float, right: Statistic | float) -> None:
+        super().__init__([side for side in (left, right) if isinstance(side, Statistic)])
+        self.symbol = symbol
+        self._numbers = [None if isinstance(side, Statistic) else side for side in (left, right)]
+
+    def _pairs(self, items: Lists, of_number: Callable[[float], Any]) -> Iterator[tuple[Any, Any]]:
+        """Match the two sides' items, repeating a side that has one."""
+        remaining = iter(items)
+        left, right = (next(remaining) if n is None else [of_number(n)] for n in self._numbers)
+        count = max(len(left), len(right))
+        if {len(left), len(right)} - {1, count}:
+            raise ValueError(
+                f"Cannot apply {self.symbol} to statistics of {len(left)} and {len(right)} "
+                "components; name the columns of each."
+            )
+        return ((left[j % len(left)], right[j % len(right)]) for j in range(count))
+
+    def finish(self, values: Lists) -> Sequence[Any]:
+        return [OPERATORS[self.symbol](a, b) for a, b in self._pairs(values, np.float64)]
+
+    def carried(self, facts: Lists) -> Sequence[Any]:
+        # A proportion that is only moved or stretched, as into a percentage, keeps its trials.
+        left, right = self._numbers
+        if right or (left and self.symbol != "/"):
+            return [None if isinstance(fact, Proportion | Quantile) else fact for fact in facts[0]]
+        return super().carried(facts)
+
+    def describe(self, parts: Sequence[Evaluator]) -> tuple[list[str], list[Traits], bool]:
+        def number(value: float) -> Traits:
+            return Traits(smooth=True, low=value, high=value, positive=value > 0)
+
+        shown = [
+            [f"({name})" if isinstance(own, Arithmetic) else name for name in part.names]
+            for own, part in zip(self.parts, parts, strict=True)
+        ]
+        names = [f"{a} {self.symbol} {b}" for a, b in self._pairs(shown, "{:g}".format)]
+        pairs = self._pairs([part.traits for part in parts], number)
+        traits = [combined_traits(self.symbol, a, b) for a, b in pairs]
+        return names, traits, all(part.scalar for part in parts)
+
+
+def combined_traits(symbol: str, left: Traits, right: Traits) -> Traits:
+    """Give the traits of left ∘ right."""
+    positive = left.positive and right.positive and symbol != "-"
+    low, high = 0.0 if positive and symbol == "/" else -math.inf, math.inf
+    if right.low == right.high != 0 or (left.low == left.high != 0 and symbol != "/"):
+        # A number only moves or stretches the range.
+        ends = itertools.product((left.low, left.high), (right.low, right.high))
+        low, *_, high = sorted(OPERATORS[symbol](a, b) for a, b in ends)
+    return Traits(
+        smooth=left.smooth and right.smooth,
+        quantile=left.quantile or right.quantile,
+        extreme=left.extreme or right.extreme,
+        opaque=left.opaque or right.opaque,
+        low=low,
+        high=high,
+        positive=positive,
+        quotient=left.quotient or right.quotient or symbol == "/",
+        pivotal=left.pivotal and right.pivotal,
+    )
+
+
+def arithmetic(symbol: str, left: Any, right: Any) -> Statistic:
+    """Combine two operands, at least one of them a statistic."""
+    for side in (left, right):
+        if not isinstance(side, Statistic | numbers.Real):
+            raise TypeError(
+                f"A statistic combines by {symbol} with a number or another rs.stats statistic, "
+                f"not {side!r}. Wrap a function as rs.stats.function(f)."
+            )
+    return Arithmetic(symbol, left, right)

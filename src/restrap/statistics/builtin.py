@@ -10,8 +10,8 @@ import numpy as np
 from restrap.data.source import Position, Source
 from restrap.data.table import Key, Table
 from restrap.errors import listing
-from restrap.statistics.base import Evaluator, Statistic
-from restrap.statistics.combined import Collection
+from restrap.statistics.base import Collection, Statistic
+from restrap.statistics.evaluator import Evaluator
 
 
 def numbers(source: Source, columns: Sequence[Any]) -> list[Key]:

@@ -13,7 +13,8 @@ from restrap.data.source import Source
 from restrap.data.table import Table
 from restrap.schemes.base import Needs
 from restrap.schemes.batch import Batch
-from restrap.statistics.base import Evaluator, Statistic, Traits, finite_or_nan
+from restrap.statistics.base import Statistic
+from restrap.statistics.evaluator import Evaluator, Traits, finite_or_nan
 
 # A function that worked on the data and raises one of these on a resample has met a resample it
 # cannot handle (LinAlgError is a ValueError). Anything else is a bug, and is passed on.

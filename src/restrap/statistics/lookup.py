@@ -7,8 +7,7 @@ from typing import Any
 from restrap import stats
 from restrap.data.source import Source
 from restrap.errors import unknown
-from restrap.statistics.base import Statistic
-from restrap.statistics.combined import Collection
+from restrap.statistics.base import Collection, Statistic
 from restrap.statistics.function import Function
 
 _NAMES = [name for name in stats.__all__ if name not in ("function", "of_means")]

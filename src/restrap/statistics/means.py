@@ -12,8 +12,8 @@ from restrap.data.table import Table
 from restrap.data.units import Pairs
 from restrap.schemes.base import Needs
 from restrap.schemes.batch import Batch
-from restrap.statistics.base import Evaluator, Exact, Proportion, Traits, finite_or_nan
 from restrap.statistics.dual import Dual, plain
+from restrap.statistics.evaluator import Evaluator, Exact, Proportion, Traits, finite_or_nan
 
 _ROUNDING = 1e-13  # a difference this small, beside its terms, is zero
 

@@ -12,8 +12,9 @@ from restrap.data.table import Key, Table
 from restrap.errors import listing
 from restrap.kernels import ranks
 from restrap.statistics import leave_one_out
-from restrap.statistics.base import Evaluator, Statistic, Traits
+from restrap.statistics.base import Statistic
 from restrap.statistics.builtin import Builtin, check_range
+from restrap.statistics.evaluator import Evaluator, Traits
 from restrap.statistics.means import Means, Size, spread
 from restrap.statistics.moments import POSITIVE, SHARE
 from restrap.statistics.ranked import Ranked

@@ -8,8 +8,9 @@ import numpy as np
 
 from restrap.data.table import Key, Table
 from restrap.errors import number_in, whole_number
-from restrap.statistics.base import Statistic, Traits
+from restrap.statistics.base import Statistic
 from restrap.statistics.builtin import Builtin, check_range
+from restrap.statistics.evaluator import Traits
 from restrap.statistics.means import Means, Size, spread
 
 SMOOTH = Traits(smooth=True)

@@ -14,8 +14,9 @@ from restrap.kernels import ranks
 from restrap.kernels.ranks import Ranking
 from restrap.schemes.batch import Batch
 from restrap.statistics import leave_one_out
-from restrap.statistics.base import Statistic, Traits
+from restrap.statistics.base import Statistic
 from restrap.statistics.builtin import Builtin, check_range
+from restrap.statistics.evaluator import Traits
 from restrap.statistics.moments import CORRELATION, SHARE
 from restrap.statistics.ranked import Quantiles, Ranked, quantile_windows, sizes, window_means
 

@@ -15,7 +15,7 @@ from restrap.kernels.ranks import Ranking
 from restrap.schemes.base import Needs
 from restrap.schemes.batch import Batch, Whole
 from restrap.schemes.urn import Drawn, OrderStatistics
-from restrap.statistics.base import Evaluator, Exact, Quantile, Traits
+from restrap.statistics.evaluator import Evaluator, Exact, Quantile, Traits
 
 
 class Ranked(Evaluator):

@@ -15,7 +15,8 @@ from restrap.data.table import STRATUM, Table
 from restrap.schemes.base import Needs
 from restrap.schemes.batch import Batch, LeftOut, Picked
 from restrap.schemes.stream import fitting
-from restrap.statistics.base import Evaluator, Statistic, Traits
+from restrap.statistics.base import Statistic
+from restrap.statistics.evaluator import Evaluator, Traits
 
 _BUDGET = 2**18  # values in one call: they stay in cache, and repay the call's overhead
 

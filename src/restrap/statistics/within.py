@@ -9,9 +9,10 @@ from restrap.arrays import Array, Memo
 from restrap.data.source import Source
 from restrap.data.table import GROUP, Table
 from restrap.schemes.batch import Batch
-from restrap.statistics.base import Evaluator, Statistic, Traits
-from restrap.statistics.combined import OPERATORS, Combination, Lists, combined_traits
+from restrap.statistics.base import OPERATORS, Combination, Statistic, combined_traits
+from restrap.statistics.evaluator import Evaluator, Traits
 from restrap.statistics.means import Means, Size
+from restrap.statistics.parts import Lists
 
 
 class Within(Statistic):

@@ -14,11 +14,11 @@ from restrap.display.tables import Report, frame, label, rounded
 from restrap.engine.refits import Refits, Scores
 from restrap.engine.runner import SERIAL, spans
 from restrap.errors import BootstrapFailure, warn
+from restrap.frozen import Frozen
 from restrap.inference.evidence import MOST_RESAMPLES
 from restrap.inference.generalisation import Errors, estimates, monte_carlo_errors
 from restrap.models.base import Model
 from restrap.models.losses import Loss, as_loss
-from restrap.result import Frozen
 from restrap.schemes.base import Scheme
 from restrap.schemes.rows import IID, Cluster, Stratified
 from restrap.schemes.stream import NEW_NOISE, Stream
