@@ -132,6 +132,18 @@ def refusals(trials):
         for name, f in extremes.items()
     ]
     table(["extreme in a function, refused", "n = 15", "n = 100", "n = 1,000"], rows)
+    doubtful = {"Cauchy": st.cauchy(), "AR(1) at 0.9": partial(autoregressive, 0.9)}
+    rows = [
+        [
+            name,
+            *(
+                f"{share:.1%}"
+                for share in study(own, "mean", [30, 100, 1000], 0, trials // 4).warned
+            ),
+        ]
+        for name, own in doubtful.items()
+    ]
+    table(["mean, warned of", "n = 30", "n = 100", "n = 1,000"], rows)
     populations = {
         "normal": st.norm(),
         "exponential": st.expon(),
@@ -139,7 +151,7 @@ def refusals(trials):
         "Poisson(3)": st.poisson(3),
         "1 to 5": st.randint(1, 6),
     }
-    sizes, rows = {15: trials // 2, 100: trials // 2, 10_000: trials // 40}, []
+    sizes, rows = {15: trials // 2, 30: trials // 2, 100: trials // 2, 10_000: trials // 40}, []
     for title, population in populations.items():
         for name in ("mean", "median"):
             for statistic, how in ((name, "built in"), (HIDDEN[name], "as a function")):

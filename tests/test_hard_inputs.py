@@ -400,3 +400,16 @@ def test_heavy_tails_and_serial_dependence_are_warned_of(n):
 def test_p_values_on_a_lattice():
     assert run([-2, *[0] * 8, 2], "mean").p_value(0) > 0.9
     assert 0 < run(X, "mean").p_value(-1e6) < 0.01
+
+
+def test_long_ids_stay_apart_beside_a_null():
+    frame = pl.DataFrame({"id": [2**60, 2**60 + 1, None] * 4, "x": range(12)})
+    result = rs.bootstrap(frame, "mean", by="id", nan_policy="omit", n_resamples=9)
+    assert result.names == [str(2**60), str(2**60 + 1)]
+
+
+def test_a_shuffled_index_is_not_matched_by_position():
+    x = pd.Series([1.0, 2, 4, 8, 16])
+    for data, options in (((x, x[::-1]), {}), (x, {"by": (x > 3)[::-1]})):
+        with pytest.raises(ValueError, match="same index in another order"):
+            rs.bootstrap(data, "mean", **options)

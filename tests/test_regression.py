@@ -890,3 +890,12 @@ def test_simultaneous_band_holds_the_whole_line(scheme):
 def test_coverage_takes_a_data_set_as_the_population():
     study = rs.coverage(plants(300), "y ~ x", n=60, n_trials=100, n_resamples=199, level=0.8, rng=1)
     assert_allclose(study.coverage, [0.8, 0.8], atol=0.12)
+
+
+def test_a_formula_may_call_a_columns_method_and_use_any_string_type():
+    x = np.linspace(-2, 2, 40)
+    kind = pd.array(list("ab") * 20, dtype="string")
+    frame = pd.DataFrame({"x": x, "kind": kind, "y": 3 * np.abs(x) + np.arange(40) % 2})
+    fit = rs.regression(frame, "y ~ I(x.abs()) + kind", n_resamples=9)
+    np.testing.assert_allclose(fit.estimate, [0, 3, 1], atol=1e-12)
+    np.testing.assert_allclose(fit.predict({"x": [-1.0], "kind": ["b"]}).estimate, [4])

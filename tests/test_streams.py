@@ -254,3 +254,112 @@ def test_dask_arrays_stay_paired_across_unlike_chunks(frame):
     assert_same_law(
         *(rs.bootstrap(d, "correlation", n_resamples=B, rng=1) for d in (parts, (x, y)))
     )
+
+
+@pytest.mark.parametrize(
+    "formula", ["y ~ I(x > np.median(x))", "y ~ I(x - x.mean())", "y ~ center(x)"]
+)
+def test_terms_that_read_a_whole_column_see_all_of_it(formula, frame, folder):
+    streamed, loaded = (rs.regression(d, formula, n_resamples=9).estimate for d in (folder, frame))
+    np.testing.assert_allclose(streamed, loaded)
+
+
+@pytest.mark.parametrize(
+    ("pick", "statistic"),
+    [
+        (lambda d: d["x"], lambda x: np.sort(x)[-100] + x.ndim),
+        (lambda d: (d["x"], d["y"]), lambda x, y: (x * y).mean()),
+        (lambda d: d[["x", "y"]].rename(columns={"x": 1, "y": 0}), rs.stats.mean(1)),
+    ],
+)
+def test_dask_data_mean_what_their_pandas_form_means(pick, statistic, frame):
+    import dask.dataframe
+
+    both = (dask.dataframe.from_pandas(frame, npartitions=3), frame)
+    streamed, loaded = (rs.bootstrap(pick(d), statistic, n_resamples=5).estimate for d in both)
+    assert streamed == pytest.approx(loaded)
+
+
+@pytest.mark.parametrize("statistic", ["mean", "gini"])
+def test_a_dask_array_keeps_its_mask(statistic):
+    import dask.array
+
+    x = np.random.default_rng(6).exponential(size=3000)
+    masked = dask.array.ma.masked_greater(dask.array.from_array(x, 1000), 1)
+    result = rs.bootstrap(masked, statistic, n_resamples=9, nan_policy="omit")
+    assert result.estimate == pytest.approx(
+        rs.bootstrap(x[x <= 1], statistic, n_resamples=9).estimate
+    )
+
+
+def test_values_that_change_are_refused(tmp_path):
+    x = np.lib.format.open_memmap(tmp_path / "x.npy", "w+", float, (N,))
+    x[:] = np.random.default_rng(7).normal(size=N)
+    result = rs.bootstrap(x, "mean", n_resamples=9, rng=1)
+    x[5] = 0.5
+    with pytest.raises(ValueError, match="changed"):
+        result.extended(9)
+
+
+def test_every_verb_takes_a_path(frame, folder, tmp_path):
+    paths = {arm: tmp_path / f"{arm}.parquet" for arm in "BA"}
+    for arm, path in paths.items():
+        frame[frame["arm"] == arm].to_parquet(path)
+    means, compared = frame.groupby("arm")["x"].mean(), rs.compare(paths, MEAN, n_resamples=9)
+    assert (compared.names, compared.estimate) == (
+        ["A - B"],
+        pytest.approx(means["A"] - means["B"]),
+    )
+    errors = (rs.prediction_error(d, "y ~ x", n_resamples=20, rng=1) for d in (folder, frame))
+    assert next(errors).point632 == pytest.approx(next(errors).point632)
+    assert rs.coverage(folder, MEAN, n=30, n_trials=200, n_resamples=199, rng=1).coverage[0] > 0.88
+
+
+def test_little_bags_refuse_a_quantile_that_they_cannot_resolve():
+    x = np.random.default_rng(8).exponential(size=5000)
+    result = rs.bootstrap(
+        x, rs.stats.quantile(q=0.999), scheme=rs.LittleBags(), n_resamples=199, rng=1
+    )
+    with pytest.raises(rs.BootstrapFailure, match="larger size"):
+        result.interval()
+
+
+def test_little_bags_refuse_when_one_bag_holds_an_outlier(tmp_path):
+    x = np.append(np.random.default_rng(9).normal(size=N), 1e9)
+    pq.write_table(pa.table({"x": x}), tmp_path / "a.parquet")
+    for data in (x, tmp_path / "a.parquet"):
+        result = rs.bootstrap(data, "std", scheme=rs.LittleBags(bags=3), n_resamples=199, rng=1)
+        assert result.records()[0]["reason"]
+
+
+def test_a_stored_index_is_not_data_and_folder_keys_keep_their_zeros(frame, tmp_path):
+    for key, rows in (("01", frame[::7]), ("1", frame[3::11].sample(frac=1, random_state=0))):
+        (tmp_path / f"zip={key}").mkdir()
+        rows[["x"]].set_axis(rows["stars"].to_numpy()).to_parquet(
+            tmp_path / f"zip={key}" / "a.parquet"
+        )
+    assert rs.bootstrap(tmp_path, "mean", by="zip", n_resamples=9).names == ["01", "1"]
+
+
+@pytest.mark.usefixtures("never_loaded")
+def test_each_group_of_a_streamed_quantile_is_checked_for_dependence(tmp_path):
+    series = scipy.signal.lfilter([1], [1, -0.9], np.random.default_rng(4).normal(size=N))
+    pq.write_table(pa.table({"x": series, "half": np.arange(N) < N / 2}), tmp_path / "a.parquet")
+    found = rs.bootstrap(tmp_path / "a.parquet", "median", by="half", rng=1).diagnostics
+    assert [own.kind for own in found] == ["serial_dependence"] * 2
+
+
+@pytest.mark.usefixtures("never_loaded")
+def test_a_prediction_interval_uses_noise_from_all_over_the_file(tmp_path):
+    x, noise = np.random.default_rng(10).normal(size=(2, N))
+    y = noise * np.linspace(0.2, 5, N)
+    pq.write_table(pa.table({"x": x, "y": y}), tmp_path / "a.parquet")
+    low, high = rs.regression(tmp_path / "a.parquet", "y ~ x", rng=1).prediction_interval([0])
+    assert np.mean((low < y) & (y < high)) == pytest.approx(0.95, abs=0.015)
+
+
+@pytest.mark.usefixtures("never_loaded")
+def test_a_few_clusters_that_span_the_groups(frame, folder):
+    options = {"group": "page", "scheme": rs.Cluster(["stars", "band"]), "n_resamples": B, "rng": 1}
+    with warnings.catch_warnings(action="ignore", category=rs.BootstrapWarning):
+        assert_same_law(*(rs.compare(data, MEAN, **options) for data in (folder, frame)))

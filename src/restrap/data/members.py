@@ -5,6 +5,7 @@ of its rows.
 """
 
 import math
+import os
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
@@ -120,8 +121,14 @@ class FrameMember(Member):
         return self._series(column).to_numpy()
 
     def read_labels(self, column: int) -> Any:
-        series = self._series(column).to_native()
-        return series if self.library == "pandas" else series.to_pandas()
+        import pandas as pd
+
+        series = self._series(column)
+        if self.library == "pandas":
+            return series.to_native()
+        if series.dtype.is_integer() and series.null_count():  # as floats, long ids would merge
+            return pd.Series(pd.arrays.ArrowExtensionArray(series.to_arrow()))
+        return series.to_native().to_pandas()
 
     def is_numeric(self, column: int) -> bool:
         import narwhals as nw
@@ -182,6 +189,8 @@ def member(given: Any) -> Member:
             raise unequal_lengths(list(map(len, columns.values())))
         return FrameMember(pd.DataFrame(columns))
     library = library_of(given)
+    if isinstance(given, os.PathLike) or (library == "polars" and hasattr(type(given), "collect")):
+        raise TypeError("Pass a file or a LazyFrame on its own, and name its columns.")
     is_table = library == "pyarrow" or hasattr(given, "head")
     return FrameMember(given) if library in TABLE_LIBRARIES and is_table else ArrayMember(given)
 
@@ -192,6 +201,22 @@ def unequal_lengths(sizes: Sequence[int]) -> ValueError:
         f"The parts of data have unequal lengths ({', '.join(map(str, sizes))}), but they are "
         "resampled together, row by row. To compare independent groups, use rs.compare."
     )
+
+
+def check_aligned(first: Member, other: Member) -> None:
+    """Refuse pandas objects that pandas would match differently than by position."""
+    if first.library == other.library == "pandas":
+        ours, theirs = first.content.index, other.content.index
+        if (
+            not ours.equals(theirs)
+            and ours.is_unique
+            and theirs.is_unique
+            and ours.isin(theirs).all()
+        ):
+            raise ValueError(
+                "Two pandas objects have the same index in another order, but rows are matched "
+                "by position. Reindex one of them, or pass its .to_numpy()."
+            )
 
 
 def concatenated(members: Sequence[Member]) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.members import Member, is_missing, member, unequal_lengths
+from restrap.data.members import Member, check_aligned, is_missing, member, unequal_lengths
 from restrap.data.table import BY, GROUP, Key, Place, Profile, Table
 from restrap.errors import listing, unknown
 
@@ -49,6 +49,8 @@ class Source:
         if len(set(sizes)) > 1:
             raise unequal_lengths(sizes)
         self.size = sizes[0]
+        for other in self.members[1:]:
+            check_aligned(self.members[0], other)
         self.places = [
             (m, j) for m, each in enumerate(self.members) for j in range(len(each.names))
         ]
@@ -111,6 +113,7 @@ class Source:
                 f"{what} must be a column name, or hold one value for each of the "
                 f"{self.size:,} rows; its shape is {np.shape(holder.content)}."
             )
+        check_aligned(self.members[0], holder)
         return ("array", len(self._columns)), holder, 0, what
 
     def number(self, column: Any, what: str = "A column", *, reserve: bool = False) -> Key:
@@ -147,6 +150,8 @@ class Source:
         for name, column in frame.items():
             if isinstance(column.dtype, pd.CategoricalDtype):
                 frame[name] = column.cat.remove_unused_categories()
+            elif isinstance(column.dtype, pd.StringDtype):
+                frame[name] = column.astype(object)  # the form that Formulaic knows as text
             elif column.dtype.kind in "b" or (
                 column.dtype.kind in "iuf" and column.dtype != "int64"
             ):

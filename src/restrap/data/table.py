@@ -65,7 +65,7 @@ class Table:
     pilots: Mapping[Any, "Table"] = field(
         default_factory=dict
     )  # by group_key: rows behind FEATURES
-    preview: "Table | None" = None  # some of a stream's rows as they were, for diagnostics
+    previews: Mapping[Any, "Table"] = field(default_factory=dict)  # the same, for diagnostics alone
     shuffled: bool = False  # the order of the rows has lost its meaning
     inflation: float = 1.0  # rows in the data for each row here
 
@@ -89,7 +89,7 @@ class Table:
     @property
     def measured(self) -> list[Key]:
         """The keys of the user's own columns of numbers."""
-        return [key for key in self.profiles if isinstance(key, int)]
+        return [key for key in self.profiles if isinstance(key, int) and key in self.columns]
 
     @property
     def count(self) -> int:

@@ -35,6 +35,12 @@ class Contrast(Problem):
             methods=_shared([group.terms.methods for group in groups]),
             preferred=_shared([group.terms.preferred for group in groups]),
             unlike_units=True,
+            error_between_bags=None
+            if baseline.terms.error_between_bags is None
+            else self._combined_error(
+                [own.estimate for own in groups],
+                [np.asarray(own.terms.error_between_bags) for own in groups],
+            ),
             scale=1.0,
             lone_strata=sum(group.terms.lone_strata for group in groups),
         )

@@ -32,6 +32,7 @@ class Request:
     by: Any
     group: Any
     nan_policy: str
+    needs_rows: bool = False  # the verb itself cannot work from sums
 
     def __call__(self, source: Source) -> Statistic:
         """Ask for the labels, and then for the statistic's columns."""

@@ -56,10 +56,12 @@ class Resampling(Problem):
         if evaluator.parameters > 1 and not sampler.units.clustered:
             degrees = min(sampler.terms.degrees, table.count - evaluator.parameters)
             sampler.state(degrees=degrees, unlike_units="bca" in sampler.terms.methods)
-        super().__init__(evaluator.names, table.count, sampler.terms, bound.estimate)
+        super().__init__(
+            evaluator.names, sampler.terms.rows or table.count, sampler.terms, bound.estimate
+        )
         self.traits, self.scalar = evaluator.traits, evaluator.scalar
         self.lacks_some_errors = evaluator.lacks_some_errors
-        self.ordered = bool(table.preview or table.pilots) or not table.shuffled
+        self.ordered = bool(table.previews or table.pilots) or not table.shuffled
         self.draws, self.batch_size = sampler.draws * evaluator.effort, sampler.batch_size
         if statistic.opaque or not sampler.terms.compiled:
             self.seconds = bound.seconds
@@ -140,6 +142,8 @@ class Resampling(Problem):
         self, runner: Runner, groups: int = GROUPS, *, every_unit: bool = False
     ) -> LeftOutValues:
         units, evaluator = self.sampler.units, self.evaluator
+        if every_unit and self.rows != self.data.count:
+            raise ValueError("There is no jackknife: only some bags of these rows are in memory.")
         cheap = not evaluator.needs.weights
         asked = math.inf if cheap else _MOST_CALLS if self.statistic.opaque else _MOST_PASSES
         many = units.count > max(evaluator.exact_jackknife, asked if every_unit else 0)
@@ -182,9 +186,9 @@ class Resampling(Problem):
         return pull_of_extremes(self.data, self.evaluate, len(self.estimate))
 
     def columns(self) -> Iterator[Array]:
-        if self.table is self.data and self.data.preview is None:
+        if self.table is self.data and not self.data.previews:
             return self.evaluator.columns()
-        table = self.data.preview or self.data
+        table = self.data.previews.get(self.data.group_key, self.data)
         return (table[key] for key in table.measured)
 
     def failure(self, replicate: int) -> Exception | None:

@@ -136,7 +136,7 @@ def named(evidence: Evidence, method: str, components: set[int]) -> Verdict:
         return all(exact.kind_of(evidence.exact[j]) is exact.NEEDS[name] for j in components)
 
     if not problem.reason and (method not in terms.methods or not applies(method)):
-        what = f"under {terms.scheme}"
+        what = f"under {terms.scheme}{terms.setting}"
         if method in terms.methods:
             what = f"for this statistic {what}"
         if method in terms.methods and method in exact.NEEDS:

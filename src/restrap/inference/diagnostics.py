@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
+from restrap.inference.columns import heavily_tied
 from restrap.inference.evidence import Evidence
 
 _MOST_FAILED = 0.02  # nearly all of one tail of a 95% interval
@@ -165,6 +166,21 @@ def _constant(evidence: Evidence, watched: Array) -> Findings:
     yield from _flag(constant & ~(varies & known), "constant", message, fatal=True)
 
 
+def _bags(evidence: Evidence, watched: Array) -> Findings:
+    """Check that what happens within little bags stands for what happens between them."""
+    if (between := evidence.terms.error_between_bags) is None:
+        return
+    coarse = evidence.position[1] > 0.25
+    if coarse.any() and any(map(heavily_tied, evidence.problem.columns())):
+        coarse[:] = False
+    message = (
+        "A bag holds too few of the rows that decide this statistic, such as outliers or those "
+        "near an outer quantile. Give LittleBags a larger size, or use rs.IID()."
+    )
+    unlike = between > 2.5 * evidence.moments[1]
+    yield from _flag(watched & (coarse | unlike), "small_bags", message, fatal=True)
+
+
 def lopsided(evidence: Evidence, least: float) -> Array:
     """Mark figures with less than this share of their replicates on one side of the estimate."""
     below, ties = evidence.position
@@ -227,7 +243,7 @@ def _influential(evidence: Evidence, watched: Array) -> Findings:
     )
     yield from _flag(heavy, "heavy_tails", message, fatal=False)
     # One unit's share of centred values cannot pass 1 − 1/n.
-    dominant = watched & ~heavy & (share > (0.975 if groups < 30 else 0.9) * (1 - 1 / groups))
+    dominant = watched & ~heavy & (share > max(0.9, 1 - groups / 700) * (1 - 1 / groups))
     message = (
         f"One {unit} accounts for nearly all of the uncertainty, so the interval rests on it. "
         "Check it (see result.jackknife.influence), or use a robust statistic."
@@ -288,7 +304,8 @@ def _design(evidence: Evidence, watched: Array) -> Findings:
 
 # In order: a figure that is refused is not looked at further.
 _OF_RESAMPLING = (
-    _too_small, _failed, _extreme, _constant, _one_sided, _pole, _influential, _degenerate, _design,
+    _too_small, _failed, _extreme, _bags, _constant, _one_sided, _pole,
+    _influential, _degenerate, _design,
 )  # fmt: skip
 
 

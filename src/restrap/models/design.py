@@ -36,7 +36,7 @@ class Design:
     names: list[str]
     intercept: bool = False  # one is put in front of the user's columns
     flat: bool = False  # the user gave one predictor as a vector
-    labels: Any = None  # the user's own column names, if X was a table
+    labels: Any = None  # the user's own names of the columns behind the predictors, if any
     spec: Any = None  # Formulaic's, if there was a formula
     variable: str | None = None  # the one numeric column that all of its terms come from
 
@@ -59,7 +59,10 @@ class Design:
         import formulaic
 
         terms = formula.parsed(text, source)
-        frame, rows = source.complete_frame(formula.columns(terms, source))
+        used = formula.columns(terms.rhs, source)
+        frame, rows = source.complete_frame(
+            [*dict.fromkeys(formula.columns(terms.lhs, source) + used)]
+        )
         response, predictors = formula.matrices(spec or terms, frame)
         formula.check(text, response, predictors)
 
@@ -71,12 +74,12 @@ class Design:
         add(X, np.asarray(predictors))
         add(Y, np.asarray(response)[:, 0])
         spec = formulaic.ModelSpecs(lhs=response.model_spec, rhs=predictors.model_spec)
-        names, used = list(spec.rhs.column_names), [*spec.rhs.variables_by_source.get("data", ())]
+        names = list(spec.rhs.column_names)
         alone = len(used) == 1 and not formula.categorical_columns(spec.rhs)
         variable = str(used[0]) if alone and frame[used[0]].dtype.kind in "if" else None
         if variable and variable not in names:
             add(VARIABLE, frame[variable].to_numpy())
-        return cls(names, spec=spec, variable=variable)
+        return cls(names, labels=used, spec=spec, variable=variable)
 
     def _matrix(self, source: Source, columns: list[Any]) -> Array:
         values = np.ones((self.intercept + len(columns), source.size))
@@ -92,7 +95,7 @@ class Design:
         return values
 
     def _of_table(self, new: Any) -> tuple[Source, Array]:
-        needed = sorted(self.spec.rhs.variables_by_source.get("data", ()))
+        needed = self.labels
         if len(needed) == 1 and not hasattr(new, "keys") and not hasattr(new, "columns"):
             new = {needed[0]: np.ravel(new)}
         if isinstance(new, dict):

@@ -1,12 +1,16 @@
 """Formulas, through Formulaic, with errors that name the cause."""
 
 import ast
+import itertools
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from restrap.data.source import Source
+
+_ROW_WISE = {"C", "I", "Q", "Treatment", "abs", "exp", "exp2", "exp10", "log", "log2", "log10"}
 
 
 def parsed(formula: str, source: Source) -> Any:
@@ -25,22 +29,45 @@ def parsed(formula: str, source: Source) -> Any:
     return terms
 
 
+def _code(*sides: Any) -> Iterator[tuple[list[ast.AST], list[str]]]:
+    """Give the syntax of each factor that is Python, and the names that it puts in backticks."""
+    for term in itertools.chain(*sides):
+        for factor in term.factors:
+            if factor.eval_method.value == "python":
+                pieces = factor.expr.split("`")
+                yield list(ast.walk(ast.parse("_".join(pieces[::2]), mode="eval"))), pieces[1::2]
+
+
 def columns(terms: Any, source: Source) -> list[str]:
-    """List the columns that a formula reads; Formulaic misses those inside center(x)."""
-    found = {str(name) for name in terms.required_variables}
-    factors = [factor for term in (*terms.lhs, *terms.rhs) for factor in term.factors]
-    for code in (own.expr for own in factors if own.eval_method.value == "python"):
-        pieces = code.split("`")
-        nodes = list(ast.walk(ast.parse("_".join(pieces[::2]), mode="eval")))
+    """List the columns that a side of a formula reads; Formulaic misses x in center(x)."""
+    found = {
+        str(name) for name in terms.required_variables if name in source.names or "." not in name
+    }
+    for nodes, quoted in _code(terms):
         for called in (getattr(getattr(node, "func", None), "id", None) for node in nodes):
             if called in found and called not in source.names:
                 raise ValueError(
                     f"A formula knows np and Formulaic's transforms, not {called}(). "
                     "Add its result to the data as a column."
                 )
-        used = [getattr(node, "id", getattr(node, "value", None)) for node in nodes] + pieces[1::2]
+        used = [getattr(node, "id", getattr(node, "value", None)) for node in nodes] + quoted
         found |= {name for name in source.names if isinstance(name, str) and name in used}
     return sorted(found)
+
+
+def is_row_wise(terms: Any) -> bool:
+    """Say whether each row's terms are sure to depend on that row alone, unlike center(x)."""
+
+    def safe(node: ast.AST) -> bool:
+        if isinstance(node, ast.Attribute):
+            owner, function = getattr(node.value, "id", None), getattr(np, node.attr, None)
+            numpy = isinstance(function, np.ufunc | float) or node.attr in ("where", "clip")
+            return owner == "contr" or (owner == "np" and numpy)
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            return node.func.id in _ROW_WISE
+        return not isinstance(node, ast.Subscript | ast.comprehension | ast.MatMult)
+
+    return all(safe(node) for nodes, _ in _code(terms.lhs, terms.rhs) for node in nodes)
 
 
 def categorical_columns(spec: Any) -> set[str]:

@@ -71,15 +71,23 @@ class Bagger(Sampler):
     terms = Terms(FROM_QUANTILES, ("expanded",), nests=False, assumes_independence=True)
 
     def __init__(
-        self, scheme: LittleBags, subject: Subject, stream: Stream, bags: list[Table], rows: int
+        self,
+        scheme: LittleBags,
+        subject: Subject,
+        stream: Stream,
+        bags: list[Table],
+        rows: int,
+        estimates: Array | None = None,
     ) -> None:
         size = scheme.size_for(rows)
         super().__init__(replace(scheme, size=size), subject, Units.of(subject.table), stream)
         self._bags, self._rows = [replace(bag, shuffled=True) for bag in bags], rows
         self._centres = [subject.evaluate(weighed(bag, rows / bag.size)) for bag in self._bags]
+        gaps = (np.hstack(self._centres).T if estimates is None else estimates) - subject.estimate
+        self.state(error_between_bags=np.sqrt((gaps**2).mean(axis=0) * size / rows))
         # A bag's own variance has divisor size, and the bags pool their degrees of freedom.
         degrees = min(rows, len(bags) * size) - 1
-        self.state(degrees=degrees, retained=1 - 1 / size, details={"size": size})
+        self.state(degrees=degrees, retained=1 - 1 / size, details={"size": size}, rows=rows)
 
     def draw(self, start: int, stop: int) -> Table:
         bag = self._bags[start % len(self._bags)]

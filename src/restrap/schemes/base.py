@@ -89,6 +89,9 @@ class Terms(NamedTuple):
     scale: Any = 1.0  # takes the spread of replicates to the estimate's own
     inner_scale: Any = 1.0  # does the same for a standard error within a resample
     lone_strata: int = 0  # strata of one unit, which add no variance
+    error_between_bags: Array | None = None  # the standard error that their estimates imply
+    rows: int | None = None  # in the data, where the table is only a part of them
+    setting: str = ""  # why some methods are missing, if the scheme alone does not explain it
     exhaustive: int | None = None  # the number of resamples, where all are listed
     unlike_units: bool = False  # clusters, strata, groups or regression rows
     suits_extremes: bool = False

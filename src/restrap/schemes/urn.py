@@ -192,7 +192,11 @@ class Urn(Sampler):
         self.gives_rows = subject.needs.rows
         if units.frequency is not None and subject.data.count > subject.data.size:
             # Only counts are left of most rows, so there are no resamples to nest in.
-            self.state(methods=FROM_QUANTILES + FROM_JACKKNIFE, preferred=USUAL_CHOICES[1:])
+            self.state(
+                methods=FROM_QUANTILES + FROM_JACKKNIFE,
+                preferred=USUAL_CHOICES[1:],
+                setting=" on streamed data",
+            )
         self._ranks: tuple[int, ...] = ()
         if len(units.sizes) == 1 and not units.clustered:
             self._ranks = subject.needs.ranks

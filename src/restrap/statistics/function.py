@@ -42,6 +42,9 @@ def read_output(output: Any) -> tuple[list[str] | None, Array]:
     names = getattr(output, "_fields", None)
     if hasattr(output, "keys") and np.ndim(getattr(output, "values", 0)) < 2:
         names, output = list(output.keys()), [value for _, value in output.items()]
+    elif hasattr(output, "columns") and hasattr(output, "index") and len(output) > 1:
+        names = [f"{row}, {column}" for row in output.index for column in output.columns]
+        output = np.ravel(output)
     elif hasattr(output, "columns") and len(output) == 1:
         names, output = getattr(output, "column_names", output.columns), np.asarray(output)[0]
     try:

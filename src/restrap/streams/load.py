@@ -2,12 +2,13 @@
 
 import contextlib
 import functools
+import itertools
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from restrap.data.source import Source, missing_values
+from restrap.data.source import NothingLeft, Source, missing_values
 from restrap.data.units import Units
 from restrap.engine.loaded import Loaded, Request
 from restrap.engine.runner import Runner
@@ -61,25 +62,34 @@ class _Enough(Exception):
 
 
 def load(data: Partitions, request: Request, count: int, stream: Stream, runner: Runner) -> Loaded:
-    """Reduce the stream if it is large and the statistic allows; otherwise read it whole."""
-    stand_in, needs_all = _StandIn(data.stand_in()), False
+    """Reduce the stream if it is large and the request allows; otherwise read it whole."""
+    stand_in, needs_all = _StandIn(data.stand_in()), request.needs_rows
     try:
         with contextlib.suppress(_Enough):
             request(stand_in)
-        if data.schema is not None:
-            data.columns = [data.schema.names[j] for j in sorted(stand_in.asked)]
+        if data.names:
+            data.columns = [data.names[j] for j in sorted(stand_in.asked)]
     except _NeedsAllRows:
         needs_all = True
+    except ValueError:
+        for chunk in itertools.islice(data.in_order(), 1):
+            request(Source(chunk))  # the same complaint, about real values
+        raise
     if not data.size:
         raise ValueError("data is empty; the bootstrap needs at least 2 rows.")
-    large = data.size > PIECE_ROWS or not data.is_local
+    large = data.size > 4 * PIECE_ROWS or not data.is_local
     if large and isinstance(request.scheme, LittleBags):
         return _bagged(data, request, stream)
     if large and not needs_all and isinstance(request.scheme, IID | Stratified | Cluster):
         with contextlib.suppress(_NeedsAllRows):
             return _reduced(data, request, count, stream, runner)
-    _check_fits(data.size, data, request)
-    return request.load(data.whole())
+    return request.load(read_whole(data, f"This analysis under {request.scheme}"))
+
+
+def read_whole(data: Partitions, purpose: str) -> Any:
+    """Read all the rows, if they fit in memory."""
+    _check_fits(data.size, data, purpose)
+    return data.whole()
 
 
 def available_memory() -> int:
@@ -93,12 +103,12 @@ def available_memory() -> int:
     return int(available)
 
 
-def _check_fits(rows: int, data: Partitions, request: Request) -> None:
+def _check_fits(rows: int, data: Partitions, purpose: str) -> None:
     width = len(data.columns or Source(data.stand_in()).names)
     needed, available = 8 * _COPIES * width * rows, available_memory()
     if needed > available:
         raise ValueError(
-            f"This statistic under {request.scheme} needs {rows:,} rows at once: about "
+            f"{purpose} needs {rows:,} rows at once: about "
             f"{needed / 1e9:.2g} GB, where {available / 1e9:.2g} GB are free. Functions of means, "
             "least squares, and unweighted quantiles (in a call of their own) are streamed under "
             "IID, Stratified and Cluster. For others use scheme=rs.LittleBags(); a function must "
@@ -154,21 +164,27 @@ def _settled(model: Model, data: Partitions, runner: Runner) -> Model:
         return model
     import pandas as pd
 
+    if not formula.is_row_wise(formula.parsed(model.formula, Source(data.stand_in()))):
+        raise _NeedsAllRows
+
     def frame_of(chunk: Any) -> Any:
-        return chunk.select(data.columns).to_pandas().dropna()
+        source = Source(chunk)
+        try:
+            return source.complete_frame(data.columns or [str(own) for own in source.names])[0]
+        except NothingLeft:
+            return None
 
     def fitted(frame: Any) -> LeastSquares:
         return model.but(weights=None).request(Source(frame)).but(weights=model.weights)
 
-    head = next((frame for chunk in data.in_order() if len(frame := frame_of(chunk[:4096]))), None)
+    head = next((own[:4096] for own in map(frame_of, data.in_order()) if own is not None), None)
     if head is None:
         raise _NeedsAllRows
-    spec = fitted(head).design.spec
-    if spec.lhs.transform_state or spec.rhs.transform_state:
-        raise _NeedsAllRows  # center(x) and its kin learn from all the rows
-    names = formula.categorical_columns(spec.rhs)
+    names = formula.categorical_columns(fitted(head).design.spec.rhs)
 
     def examples(*frames: Any) -> Any:
+        if all(own is None for own in frames):
+            return None
         frame = pd.concat(frames, ignore_index=True)
         return frame[~np.logical_and.reduce([frame[name].duplicated() for name in names])]
 
@@ -185,7 +201,7 @@ def _bagged(data: Partitions, request: Request, stream: Stream) -> Loaded:
             "On streamed data, LittleBags cannot be combined with by=, compare or regression."
         )
     size = scheme.size_for(data.size)
-    _check_fits(scheme.bags * size, data, request)
+    _check_fits(scheme.bags * size, data, str(scheme))
     kept, estimates, sizes = list[Loaded](), [], []
     for chunks in bags_of(data, data.size // size, stream):
         bag = request.load(data.joined(chunks))
@@ -195,5 +211,5 @@ def _bagged(data: Partitions, request: Request, stream: Stream) -> Loaded:
         estimates.append(kept[0].statistic.bind(table).evaluate(Whole(Units.of(table))).ravel())
         sizes.append(bag.rows)
     rows, estimate = sum(sizes), np.average(estimates, axis=0, weights=sizes)
-    spilled = Spilled(scheme, [bag.table for bag in kept], rows, estimate)
+    spilled = Spilled(scheme, [bag.table for bag in kept], rows, estimate, np.array(estimates))
     return replace(kept[0], scheme=spilled, rows=rows, omitted=data.size - rows)

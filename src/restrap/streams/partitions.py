@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from restrap.data.members import concatenated, member
 from restrap.engine.runner import Runner
 
 PIECE_ROWS = 2**20
@@ -19,13 +20,18 @@ Merge = Callable[[Any, Any], Any]
 
 
 class Partitions(ABC):
-    """Pieces that can each be read on their own, as chunks: Arrow tables or tuples of arrays."""
+    """Pieces that can each be read on their own, as chunks: Arrow tables, or tuples of members."""
 
     schema: Any = None  # Arrow's, for a table
     library = "pandas"  # the kind of frame that a user's function gets
-    columns: Sequence[str] | None = None  # those to read; the others arrive as nulls
+    columns: Sequence[Any] | None = None  # those to read; the others arrive as nulls
     chunk_rows = PIECE_ROWS
     is_local = True  # a small one is simply loaded
+
+    @property
+    def names(self) -> Sequence[Any]:
+        """The columns among which some can be left unread."""
+        return () if self.schema is None else self.schema.names
 
     @property
     @abstractmethod
@@ -61,7 +67,7 @@ class Partitions(ABC):
             for first in range(0, count, self.chunk_rows):
                 rows = slice(first, first + self.chunk_rows)
                 yield (
-                    tuple(own[rows] for own in part)
+                    tuple(own.iloc[rows] if hasattr(own, "iloc") else own[rows] for own in part)
                     if isinstance(part, tuple)
                     else self._padded(part[rows])
                 )
@@ -108,7 +114,7 @@ class Partitions(ABC):
     def joined(self, chunks: Sequence[Any]) -> Any:
         """Join chunks into data of the kind that a user's function expects."""
         if isinstance(chunks[0], tuple):
-            return tuple(map(np.concatenate, zip(*chunks, strict=True)))
+            return tuple(concatenated([*map(member, own)]) for own in zip(*chunks, strict=True))
         import narwhals as nw
         import pyarrow as pa
 

@@ -6,15 +6,18 @@ import functools
 import itertools
 import operator
 import os
+import re
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from restrap.data.members import library_of
+from restrap.data.members import library_of, unequal_lengths
 from restrap.engine.runner import Runner
 from restrap.streams.partitions import PIECE_ROWS, Merge, Partitions, Tree, Work, tree
+
+PANDAS_INDEX = r"^__index_level_\d+__$"  # pandas stores an unnamed index as such a column
 
 
 def partitions(data: Any) -> Partitions | None:
@@ -29,7 +32,31 @@ def partitions(data: Any) -> Partitions | None:
             isinstance(own, np.ndarray) and own.ndim and len(own) == len(parts[0]) for own in parts
         )
         return Mapped(parts) if alike else None
-    return Lazy(data) if hasattr(type(data), "collect") and library_of(data) == "polars" else None
+    return Lazy(data) if _is_lazy(data) else None
+
+
+def labelled(groups: Mapping[Any, Any], column: str) -> Any:
+    """Join groups that are all Parquet or LazyFrames, with their labels as a column; else None."""
+    if not all(isinstance(own, os.PathLike) or _is_lazy(own) for own in groups.values()):
+        return None
+    import polars as pl
+
+    labels = pl.Enum(list(map(str, groups)))
+    frames = [
+        pl.scan_parquet(os.fspath(own)).select(pl.exclude(PANDAS_INDEX))
+        if isinstance(own, os.PathLike)
+        else own
+        for own in groups.values()
+    ]
+    marked = (
+        own.with_columns(pl.lit(str(name), labels).alias(column))
+        for name, own in zip(groups, frames, strict=True)
+    )
+    return pl.concat(marked, how="diagonal_relaxed")
+
+
+def _is_lazy(data: Any) -> bool:
+    return hasattr(type(data), "collect") and library_of(data) == "polars"
 
 
 class Parquet(Partitions):
@@ -41,10 +68,9 @@ class Parquet(Partitions):
         if not os.path.exists(path):
             raise FileNotFoundError(f"There is no file or folder {os.fspath(path)!r}.")
         with _reading(path):
-            dataset = pyarrow.dataset.dataset(
-                os.path.abspath(path), format="parquet", partitioning="hive"
-            )
-        self.schema, self._size, self._pieces = dataset.schema, 0, []
+            dataset = _dataset(os.path.abspath(path))
+        named = [field for field in dataset.schema if not re.match(PANDAS_INDEX, field.name)]
+        self.schema, self._size, self._pieces = pyarrow.schema(named), 0, []
         fragments = sorted(dataset.get_fragments(), key=lambda fragment: fragment.path)
         if not fragments:
             raise ValueError(f"The folder {os.fspath(path)!r} holds no Parquet files.")
@@ -87,6 +113,32 @@ class Parquet(Partitions):
                     value = pa.scalar(keys.get(name), self.schema.field(name).type)
                     table = table.append_column(name, pa.repeat(value, len(batch)))
                 yield table
+
+
+def _dataset(path: str) -> Any:
+    """Open the files. A folder's key stays text if reading it as a number would change it."""
+    import pyarrow as pa
+    import pyarrow.dataset as ds
+
+    dataset = ds.dataset(path, format="parquet", partitioning="hive")
+    keys = [
+        (own.path, ds.get_partition_keys(own.partition_expression))
+        for own in dataset.get_fragments()
+    ]
+    changed = {
+        name
+        for file, own in keys
+        for name, value in own.items()
+        if isinstance(value, int) and f"{name}={value}/" not in file
+    }
+    if not changed:
+        return dataset
+    kinds = {
+        f.name: pa.string() if f.name in changed else f.type for f in dataset.partitioning.schema
+    }
+    return ds.dataset(
+        path, format="parquet", partitioning=ds.partitioning(pa.schema(kinds), flavor="hive")
+    )
 
 
 def _types(schema: Any) -> dict[str, str]:
@@ -186,75 +238,96 @@ class Mapped(Partitions):
 
 
 class Dask(Partitions):
-    """A Dask frame, series, array or tuple of arrays. Work goes to where the partitions lie."""
+    """A Dask frame, series or array, or a tuple of them. Work goes to where the partitions lie."""
 
     is_local = False
 
     def __init__(self, collections: tuple[Any, ...]) -> None:
-        import dask.array
-        import dask.dataframe
-
-        if all(isinstance(own, dask.array.Array) for own in collections):
-            rows = collections[0].chunks[0]
-            layouts = ({0: rows} | dict.fromkeys(range(1, own.ndim), -1) for own in collections)
-            self._data: Any = tuple(
-                own.rechunk(layout) if own.chunks[0] is not rows or own.ndim > 1 else own
-                for own, layout in zip(collections, layouts, strict=True)
-            )
-            return
-        if any(
-            not hasattr(own, "npartitions") or isinstance(own, dask.array.Array)
-            for own in collections
-        ):
-            raise TypeError("A tuple of Dask collections must hold only arrays, or only series.")
-        frame = (
-            collections[0]
-            if len(collections) == 1
-            else dask.dataframe.concat(list(collections), axis=1)
+        self._of_arrays = all(
+            hasattr(own, "chunks") and hasattr(own, "rechunk") for own in collections
         )
-        self._data = frame.to_frame() if frame.ndim == 1 else frame
-        self._data = self._data.rename(columns=str)
-        self.schema = _arrow(self._data._meta_nonempty).schema
+        if self._of_arrays:
+            rows = collections[0].chunks[0]
+            if len({own.shape[0] for own in collections}) > 1 and not np.isnan(sum(rows)):
+                raise unequal_lengths([own.shape[0] for own in collections])
+            layouts = (
+                dict.fromkeys(range(1, own.ndim), -1) | ({} if np.isnan(sum(rows)) else {0: rows})
+                for own in collections
+            )
+            collections = tuple(
+                own.rechunk(layout) for own, layout in zip(collections, layouts, strict=True)
+            )
+        alike = len({getattr(own, "npartitions", None) for own in collections}) == 1
+        if not alike or not (
+            self._of_arrays or all(hasattr(own, "divisions") for own in collections)
+        ):
+            raise TypeError(
+                "A tuple of Dask collections must hold only arrays, or only frames and series "
+                "with the same partitions."
+            )
+        self._data = collections
+        if len(collections) == 1 and not self._of_arrays and collections[0].ndim == 2:
+            self._names = list(collections[0].columns)
+
+    _names: Sequence[Any] = ()
+
+    @property
+    def names(self) -> Sequence[Any]:
+        return self._names
 
     @functools.cached_property
     def size(self) -> int:
-        if isinstance(self._data, tuple) and not np.isnan(self._data[0].shape[0]):
+        if self._of_arrays and not np.isnan(self._data[0].shape[0]):
             return len(self._data[0])
-        return int(self.fold(lambda _, chunk: len(chunk[0]), int.__add__, Runner()) or 0)
+        return int(self.fold(lambda _, chunk: len(chunk[0]), operator.add, Runner()) or 0)
 
     def stand_in(self) -> Any:
-        if self.schema is not None:
-            return super().stand_in()
-        return tuple(np.ones((1, *own.shape[1:])) for own in self._data)
+        import pandas as pd
+
+        def row(own: Any) -> Any:
+            if self._of_arrays:
+                return np.ones((1, *own.shape[1:]))
+            kinds = own.dtypes.items() if own.ndim == 2 else [(own.name, own.dtype)]
+            return pd.DataFrame({name: [1 if kind.kind in "biuf" else "a"] for name, kind in kinds})
+
+        return tuple(map(row, self._data))
 
     def pieces(self) -> Sequence[Any]:
-        if isinstance(self._data, tuple):
-            return list(zip(*(own.to_delayed().ravel() for own in self._data), strict=True))
-        return self._data[list(self.columns or self.schema.names)].to_delayed()
+        data = (self._data[0][list(self.columns)],) if self.columns else self._data
+        return list(
+            zip(
+                *(
+                    np.ravel(own.to_delayed()) if self._of_arrays else own.to_delayed()
+                    for own in data
+                ),
+                strict=True,
+            )
+        )
 
     def read(self, piece: Any) -> Iterator[Any]:
         import dask
+        import pandas as pd
 
-        if dask.is_dask_collection(piece[0] if isinstance(piece, tuple) else piece):
-            (piece,) = dask.compute(piece)
-        yield piece if isinstance(piece, tuple) else _arrow(piece)
+        if dask.is_dask_collection(piece[0]):
+            piece = dask.compute(*piece)
+        if self.columns:  # every column keeps its place
+            frame, unread = piece[0].reset_index(drop=True), np.broadcast_to(False, len(piece[0]))
+            piece = [
+                pd.DataFrame({name: frame.get(name, unread) for name in self.names}, copy=False)
+            ]
+        yield tuple(piece)
 
     def fold(self, work: Work, merge: Merge, runner: Runner) -> Any:
         import dask
 
         reader = copy.copy(self)
-        reader._data = None  # tasks carry the way to read, not the graph
+        reader._data = ()  # tasks carry the way to read, not the graph
         task = dask.delayed(
             functools.partial(reader._folded, work, merge), name=f"restrap-{uuid.uuid4().hex}"
         )
         call = dask.delayed(operator.call)
         merged = dask.delayed(lambda *pair: tree(merge, pair))
         values = (call(task, index, piece) for index, piece in enumerate(self.pieces()))
-        scheduler = runner.workers if runner.is_executor else None
-        return tree(merged, values).compute(scheduler=scheduler)
-
-
-def _arrow(frame: Any) -> Any:
-    import pyarrow as pa
-
-    return pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
+        return tree(merged, values).compute(
+            scheduler=runner.workers if hasattr(runner.workers, "scheduler") else None
+        )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from restrap.arrays import Array
+from restrap.data.members import member
 from restrap.data.table import Table, split
 from restrap.schemes.bags import Bagger, LittleBags
 from restrap.schemes.base import Sampler, Scheme, Subject
@@ -21,9 +22,13 @@ def bags_of(data: Partitions, count: int, stream: Stream) -> Iterator[list[Any]]
     rng, pieces = stream.generator(PILOT), Counter[int]()
     with tempfile.TemporaryDirectory(prefix="restrap-") as folder:
         for chunk in data.in_order():
-            is_arrays = isinstance(chunk, tuple)
+            is_members = isinstance(chunk, tuple)
             for bag, rows in split(rng.integers(count, size=len(chunk[0]))).items():
-                part = tuple(own[rows] for own in chunk) if is_arrays else chunk.take(rows)
+                part = (
+                    tuple(member(own).take(rows, {}) for own in chunk)
+                    if is_members
+                    else chunk.take(rows)
+                )
                 with Path(folder, str(bag)).open("ab") as file:
                     pickle.dump(part, file)
                 pieces[bag] += 1
@@ -40,10 +45,11 @@ class Spilled(Scheme):
     bags: list[Table]
     rows: int
     estimate: Array
+    estimates: Array  # of every bag
 
     def __repr__(self) -> str:
         return repr(self.scheme)
 
     def plan(self, subject: Subject, stream: Stream) -> Sampler:
         subject.estimate = self.estimate
-        return Bagger(self.scheme, subject, stream, self.bags, self.rows)
+        return Bagger(self.scheme, subject, stream, self.bags, self.rows, self.estimates)

@@ -7,7 +7,7 @@ worker can repeat for its own chunk. That is exactly the ordinary bootstrap.
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,6 +51,7 @@ class Sums:
     ) -> None:
         self._data, self._survey, totals = data, survey, survey.totals()
         self.cells = sorted(totals)
+        self._groups = survey.groups()
         self._pilots: dict[Group, Table] = {}
         for group, extras in survey.extras.items():
             pilot = survey.pilot(group)
@@ -70,20 +71,21 @@ class Sums:
             stream,
         )
         self._sums: dict[Group, Array] = {}
-        self._count = 0
+        self._count, self._checksum = 0, 0.0
 
     def reduce(self, count: int, runner: Runner) -> Table:
         """Give the table of features, and draw the first count resamples on the way."""
         frame = self._run(count, runner, summarise=True)
         features = frame.filter(like="feature").to_numpy() / frame[[FREQUENCY]].to_numpy()
         table = table_of(frame, {FEATURES: features}, self._survey)
-        codes = self._survey.codes()
-        self._groups = {Table.key_of(codes, j): cell[:2] for j, cell in enumerate(self.cells)}
         return replace(table, pilots={key: self._pilots[own] for key, own in self._groups.items()})
 
     def _run(self, count: int, runner: Runner, *, summarise: bool) -> Any:
         work = functools.partial(self._pass.work, range(self._count, count), summarise)
-        frame, sums = self._data.fold(work, _merged, runner)
+        frame, sums, checksum = self._data.fold(work, _merged, runner)
+        if self._count and checksum != self._checksum:
+            raise ValueError("The data have changed since this result was made; start again.")
+        self._checksum = checksum
         for group, own in sums.items():
             self._sums[group] = np.hstack([self._sums[group], own]) if self._count else own
         self._count = count
@@ -99,10 +101,21 @@ class Sums:
         return self._sums.get(self._groups[table.group_key])
 
 
-def _merged(first: tuple[Any, dict[Group, Array]], second: tuple[Any, dict[Group, Array]]) -> Any:
-    (frame, sums), (other_frame, others) = first, second
-    total = {group: sums.get(group, 0) + others.get(group, 0) for group in sums | others}
-    return None if frame is None else added(frame, other_frame), total
+class _Outcome(NamedTuple):
+    """What the second pass has made of some chunks."""
+
+    frame: Any
+    sums: dict[Group, Array]
+    checksum: float
+
+
+def _merged(first: _Outcome, second: _Outcome) -> _Outcome:
+    groups = first.sums | second.sums
+    sums: dict[Group, Any] = {
+        own: first.sums.get(own, 0) + second.sums.get(own, 0) for own in groups
+    }
+    frame = None if first.frame is None else added(first.frame, second.frame)
+    return _Outcome(frame, sums, first.checksum + second.checksum)
 
 
 @dataclass(frozen=True)
@@ -129,17 +142,18 @@ class _Pass:
                 "The data changed between two passes. If a LazyFrame's order varies from run to "
                 "run, write it out with sink_parquet first."
             )
-        frames, sums = [], dict[Group, Any]()
+        frames, sums, checksum = [], dict[Group, Any](), 0.0
         for cell, own in parts.items():
             pilot, place = self.pilots[cell[:2]], self.cells[cell]
             own = replace(own, centres=pilot.centres, profiles=pilot.profiles)
             features: Array = self.statistic.bind(own).features  # type: ignore[attr-defined]
+            checksum += features.sum()
             if summarise:
                 frames.append(self._summary(source, own, features[:, 0], at, place))
             if cell[:2] in self.large and CLUSTER not in own:
                 drawn = self._resampled(Units.of(own), features, at, place, resamples)
                 sums[cell[:2]] = sums.get(cell[:2], 0) + drawn
-        return (joined(*frames) if frames else None, sums) if parts else None
+        return _Outcome(joined(*frames) if frames else None, sums, checksum) if parts else None
 
     def _summary(self, source: Source, table: Table, features: Array, at: int, place: int) -> Any:
         """Total a cell's features by cluster, or else by bucket."""
@@ -214,7 +228,12 @@ class Streamed(Scheme):
 
 
 class _Stored(Sampler):
-    terms = Terms(FROM_QUANTILES + FROM_JACKKNIFE, ("expanded_bca", "expanded"), nests=False)
+    terms = Terms(
+        FROM_QUANTILES + FROM_JACKKNIFE,
+        ("expanded_bca", "expanded"),
+        nests=False,
+        setting=" on streamed data",
+    )
     sums: Sums
 
     def prepare(self, count: int, runner: Runner) -> None:

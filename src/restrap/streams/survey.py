@@ -18,7 +18,8 @@ Cell = tuple[Any, Any, Any]  # a label for each role, or None
 Group = tuple[Any, Any]  # a cell without its stratum
 Columns = dict[Key, Array]
 
-_RUN, _MOST_RUNS = 512, 16  # a pilot is made of runs of neighbouring rows, from all over the data
+# A pilot is a uniform sample of short runs of neighbouring rows: those of the lowest tickets.
+_RUN, _MOST_RUNS, _TICKET = 16, 512, "ticket"
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Survey(NamedTuple):
     missing: Counter[str]
     profiles: Mapping[Key, Profile]
     counts: dict[Address, dict[Cell, int]]
-    pilots: dict[Group, list[Columns]]
+    pilots: dict[Group, Columns]
     extras: dict[Group, Any]  # whatever else the second pass needs
     categories: dict[str, list[Any]]
 
@@ -85,10 +86,11 @@ class Survey(NamedTuple):
             {},
             source.categories,
         )
+        rng = np.random.default_rng(address)
         for cell, own in reader.cells(source, table):
             survey.counts[address][cell] = own.size
-            run = {key: own[key][0, :_RUN].copy() for key in own.profiles}
-            survey.pilots.setdefault(cell[:2], []).append(run)
+            runs = _runs(own, rng)
+            survey.pilots[cell[:2]] = _luckiest(survey.pilots.get(cell[:2]), runs)
             survey.extras.setdefault(cell[:2], []).append(extra(address, source, own))
         return survey
 
@@ -96,17 +98,17 @@ class Survey(NamedTuple):
         profiles = dict(other.profiles) | {
             key: own.merged(other.profiles.get(key, own)) for key, own in self.profiles.items()
         }
-        pilots, extras = _joined(self.pilots, other.pilots), _joined(self.extras, other.extras)
-        thinned = {group: runs[:: -(-len(runs) // _MOST_RUNS)] for group, runs in pilots.items()}
+        extras, groups = _joined(self.extras, other.extras), self.pilots | other.pilots
+        pilots = {own: _luckiest(self.pilots.get(own), other.pilots.get(own)) for own in groups}
         order = {
-            role: [*dict.fromkeys(own)]
-            for role, own in _joined(self.categories, other.categories).items()
+            role: _in_order(own, other.categories.get(role, []))
+            for role, own in (other.categories | self.categories).items()
         }
         return Survey(
             self.missing + other.missing,
             profiles,
             self.counts | other.counts,
-            thinned,
+            pilots,
             extras,
             order,
         )
@@ -136,11 +138,49 @@ class Survey(NamedTuple):
             codes[role] = np.array([places[cell[ROLES.index(str(role))]] for cell in cells])
         return codes
 
+    def groups(self) -> dict[tuple[int, ...], Group]:
+        """Give the group that goes with each group_key of the reduced table."""
+        codes = self.codes()
+        return {Table.key_of(codes, j): cell[:2] for j, cell in enumerate(sorted(self.totals()))}
+
     def pilot(self, group: Group) -> Table:
         """Give a few of a group's rows, for centring and for diagnostics."""
-        runs = self.pilots[group]
-        columns = {key: np.concatenate([run[key] for run in runs]) for key in self.profiles}
-        return Table(columns, len(next(iter(columns.values()))), self.profiles)
+        columns = self.pilots[group]
+        return Table(
+            {key: columns[key] for key in self.profiles}, len(columns[_TICKET]), self.profiles
+        )
+
+
+def _lowest(tickets: Array, count: int) -> Array:
+    """Give the places, in order, of about that many of the lowest tickets."""
+    cut = np.partition(tickets, count - 1)[count - 1] if len(tickets) > count else np.inf
+    return np.flatnonzero(tickets <= cut)
+
+
+def _runs(table: Table, rng: np.random.Generator) -> Columns:
+    tickets = rng.random(-(-table.size // _RUN))
+    rows = (_lowest(tickets, _MOST_RUNS)[:, None] * _RUN + np.arange(_RUN)).ravel()
+    rows = rows[rows < table.size]
+    return {key: table[key][0, rows] for key in table.profiles} | {_TICKET: tickets[rows // _RUN]}
+
+
+def _luckiest(*pilots: Columns | None) -> Columns:
+    first, *others = filter(None, pilots)
+    if not others:
+        return first
+    joined = {key: np.concatenate([first[key], *(own[key] for own in others)]) for key in first}
+    rows = _lowest(joined[_TICKET], _RUN * _MOST_RUNS)
+    return {key: values[rows] for key, values in joined.items()}
+
+
+def _in_order(first: list[Any], second: list[Any]) -> list[Any]:
+    """Join two chunks' categories; where each chunk has found and sorted its own, sort them all."""
+    both = [*dict.fromkeys(first + second)]
+    return (
+        sorted(both)
+        if first != second and [first, second] == [sorted(first), sorted(second)]
+        else both
+    )
 
 
 def _joined(first: dict[Any, list[Any]], second: dict[Any, list[Any]]) -> dict[Any, list[Any]]:

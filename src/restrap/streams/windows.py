@@ -96,8 +96,8 @@ class Windows:
         frame = added(fold(work, lambda a, b: (added if CLUSTER in a else joined)(a, b)))
         columns = {key: frame[str(key)].to_numpy(np.float64) for key in self.levels}
         table = table_of(frame, columns, survey)
-        return (
-            replace(table, preview=survey.pilot(cells[0][:2])) if len(survey.pilots) == 1 else table
+        return replace(
+            table, previews={key: survey.pilot(own) for key, own in survey.groups().items()}
         )
 
 

@@ -50,12 +50,12 @@ class Call:
         self.seed = as_seed(self.rng)
         self.stream = Stream.of(self.seed)
 
-    def load(self, data: Any, statistic: Any, group: Any = None) -> Loaded:
+    def load(self, data: Any, statistic: Any, group: Any = None, *, whole: bool = False) -> Loaded:
         """Validate data in memory, or reduce data that are not."""
         if isinstance(self.scheme, Exhaustive) and not (self.by is None and group is None):
             raise ValueError("Exhaustive() cannot be combined with by= or compare.")
         request, pieces = (
-            Request(statistic, self.scheme, self.by, group, self.nan_policy),
+            Request(statistic, self.scheme, self.by, group, self.nan_policy, whole),
             partitions(data),
         )
         if pieces is None:

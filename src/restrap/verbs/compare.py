@@ -20,10 +20,12 @@ from restrap.schemes.base import Scheme
 from restrap.schemes.stream import Stream
 from restrap.statistics.base import Statistic
 from restrap.statistics.within import Against
+from restrap.streams.readers import labelled
 from restrap.verbs.arguments import as_scheme
 from restrap.verbs.call import Call
 from restrap.verbs.groups import Keyed, by_group, unusable
 
+_LABELS = "restrap group"
 _SYMBOLS = {"difference": "-", "ratio": "/"}
 
 
@@ -73,6 +75,13 @@ def compare(
     """
     one_of("contrast", contrast, _SYMBOLS)
     call = Call(as_scheme(scheme), by, n_resamples, rng, workers, nan_policy, progress, precision)
+    if (
+        group is None
+        and isinstance(data, Mapping)
+        and data
+        and (lazy := labelled(data, _LABELS)) is not None
+    ):
+        data, group, baseline = lazy, _LABELS, None if baseline is None else str(baseline)
     if group is None:
         data, group = _joined(data)
     with np.errstate(all="ignore"):

@@ -24,6 +24,8 @@ from restrap.schemes.base import Scheme
 from restrap.schemes.blocks import Blocks
 from restrap.schemes.sieve import Sieve
 from restrap.schemes.stream import Stream
+from restrap.streams.load import read_whole
+from restrap.streams.readers import partitions
 from restrap.study import Study
 from restrap.verbs.arguments import as_scheme, as_seed
 from restrap.verbs.bootstrap import bootstrap
@@ -111,6 +113,8 @@ def coverage(
         "progress": False,
         **options,
     }
+    if (pieces := partitions(population)) is not None:
+        population = read_whole(pieces, "A coverage study")
     generate, runner, seed = _generator(population, scheme), Runner(workers, progress), as_seed(rng)
     if truth is None:
         quick: dict[str, Any] = keywords | {"n_resamples": 2}

@@ -82,7 +82,7 @@ def prediction_error(
     model = as_model(model)
     measure = as_loss(loss or ("zero_one" if model.classifies else "squared_error"))
     with np.errstate(all="ignore"):
-        loaded = call.load(data, model)
+        loaded = call.load(data, model, whole=True)
         model, table = loaded.statistic, loaded.table
         groups = {None: _assessed(call, model, measure, table, call.stream)} if by is None else {}
         for code, rows in split(table[BY][0]).items() if by is not None else ():

@@ -47,6 +47,7 @@ def _read_parquet(
     source: list[Path] | Path | bytes, request: Request, options: ReadOptions
 ) -> Reading:
     frame = pl.scan_parquet(source, glob=False, hive_partitioning=isinstance(source, list))
+    frame = frame.select(pl.exclude(r"^__index_level_\d+__$"))  # pandas' unnamed index
     schema = frame.collect_schema()
     positions, problems = request.locate(schema.names())
     columns = {}
