@@ -74,12 +74,16 @@ class Parquet(Partitions):
         fragments = sorted(dataset.get_fragments(), key=lambda fragment: fragment.path)
         if not fragments:
             raise ValueError(f"The folder {os.fspath(path)!r} holds no Parquet files.")
+        first = None
         for fragment in fragments:
             with _reading(fragment.path):
                 own, metadata = _types(fragment.physical_schema), fragment.metadata
-            if differing := set(own.items()) ^ set(_types(fragments[0].physical_schema).items()):
+            if not metadata.num_rows:
+                continue  # an empty file may not know its types
+            first = first or fragment
+            if differing := set(own.items()) ^ set(_types(first.physical_schema).items()):
                 raise ValueError(
-                    f"The columns of {fragment.path!r} differ from those of {fragments[0].path!r}, "
+                    f"The columns of {fragment.path!r} differ from those of {first.path!r}, "
                     f"in {min(differing)[0]!r}. Write all files with one schema."
                 )
             keys = pyarrow.dataset.get_partition_keys(fragment.partition_expression)
@@ -142,7 +146,11 @@ def _dataset(path: str) -> Any:
 
 
 def _types(schema: Any) -> dict[str, str]:
-    return {field.name: str(field.type).removeprefix("large_") for field in schema}
+    return {
+        field.name: str(field.type).removeprefix("large_")
+        for field in schema
+        if not re.match(PANDAS_INDEX, field.name)
+    }
 
 
 @contextlib.contextmanager
