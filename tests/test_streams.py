@@ -104,7 +104,7 @@ def test_a_folder_has_the_law_of_its_rows_in_memory(name, frame, folder):
 def test_lazy_frames_and_memory_maps_are_streamed(frame, folder, tmp_path):
     loaded = rs.bootstrap(frame["x"].to_numpy(), "std", n_resamples=B, rng=1)
     np.save(tmp_path / "x.npy", frame["x"])
-    unread = pl.col("y").map_batches(lambda _: 1 / 0, pl.Float64, is_elementwise=True)
+    unread = pl.col("y").map_batches(lambda _, **options: 1 / 0, pl.Float64, is_elementwise=True)
     lazy = pl.scan_parquet(folder).with_columns(unread)
     for data, column in ((np.load(tmp_path / "x.npy", mmap_mode="r"), 0), (lazy, "x")):
         result = rs.bootstrap(data, {"std": rs.stats.std(column)}, n_resamples=B, rng=1)

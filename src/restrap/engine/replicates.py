@@ -10,7 +10,7 @@ from restrap.engine.problem import Problem
 from restrap.engine.runner import Runner, one_ahead, spans
 from restrap.schemes.stream import fitting
 
-WORTH_A_THREAD = 2**20  # draws
+WORTH_A_THREAD = 2**19  # draws
 _WORTH_DRAWING_AHEAD = 4096  # draws in one resample
 
 # Gives arrays (K, B) for the resamples from a start to a stop.

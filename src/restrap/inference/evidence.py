@@ -69,7 +69,7 @@ class Evidence:
     @cached_property
     def valid(self) -> Array:
         """The number of replicates that did not fail."""
-        if not math.isnan(self.replicates.sum()):
+        if not math.isnan(self.replicates.max()):
             return np.full(len(self.replicates), self.count)
         return self.count - np.isnan(self.replicates).sum(axis=1)
 
@@ -121,7 +121,7 @@ class Evidence:
 
     @cached_property
     def influence(self) -> Influence:
-        groups = min(max(25, self.count // 20), GROUPS)  # a small share of the work of resampling
+        groups = min(max(25, self.count // 100), GROUPS)  # a small share of the work of resampling
         return Influence(self.problem.leave_out(self.runner, groups), self.estimate)
 
     @cached_property

@@ -3,7 +3,7 @@
 Every kernel takes the weights (G, B, U) of the units and a Ranking, and returns (G, B) values.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,31 +28,27 @@ def _fields(ranking: Ranking, g: int) -> tuple[Array, Array, Array, Array]:
 
 
 @reduction
-def _total(w: Array, unit: Array, mass: Array) -> float:
+def _total(w: Array, unit: Array, mass: Array, first: int, last: int) -> float:
     total = 0.0
-    for j in range(len(unit)):
+    for j in range(np.uint64(first), np.uint64(last)):
         total += w[unit[j]] * mass[j]
     return total
 
 
 @reduction
-def _excess(w: Array, unit: Array, mass: Array, values: Array) -> float:
+def _chunk_excess(
+    w: Array, unit: Array, mass: Array, values: Array, first: int, base: float
+) -> float:
     total = 0.0
-    for j in range(len(unit)):
-        total += w[unit[j]] * mass[j] * (values[j] - values[0])
+    for j in range(np.uint64(first), np.uint64(first + _CHUNK)):
+        total += w[unit[j]] * mass[j] * (values[j] - base)
     return total
 
 
 @helper
-def _include(mean: Any, seen: float, value: float, weight: float) -> tuple[Any, float]:
-    """Update a (first value, sum of excesses) pair, which keeps ties and infinities exact."""
-    if weight <= 0:
-        return mean, seen
-    if seen == 0:
-        return (value, 0.0), weight
-    if value != mean[0] and np.isfinite(mean[0]):
-        return (mean[0], mean[1] + weight * (value - mean[0])), seen + weight
-    return mean, seen + weight
+def _excess(value: float, base: float, overlap: float) -> float:
+    """Weigh a value's excess over a window's first value, keeping ties and infinities exact."""
+    return overlap * (value - base) if overlap > 0 and value != base else 0.0
 
 
 @kernel
@@ -62,36 +58,35 @@ def window_means(weights: Array, ranking: Ranking, windows: Array) -> Array:
     windows is (m, 3, G, B): a start, an end and the resample's size, all counted in rows.
     """
     stack, count, _ = weights.shape
-    out = np.empty((len(windows), stack, count))
-    n = ranking.values.shape[1]
-    before = np.zeros((n + _CHUNK - 1) // _CHUNK + 1)
+    out, n = np.empty((len(windows), stack, count)), ranking.values.shape[1]
+    before = np.zeros((n + _CHUNK - 1) // _CHUNK + 1)  # the weight before each chunk
     for g in range(stack):
         values, unit, mass, _ = _fields(ranking, g)
         for b in range(count):
             w = weights[g, b]
             for chunk in range(len(before) - 1):
-                rows = slice(chunk * _CHUNK, (chunk + 1) * _CHUNK)
-                before[chunk + 1] = before[chunk] + _total(w, unit[rows], mass[rows])
+                last = min(n, (chunk + 1) * _CHUNK)
+                before[chunk + 1] = before[chunk] + _total(w, unit, mass, chunk * _CHUNK, last)
             for m in range(len(windows)):
                 stretch = before[-1] / windows[m, 2, g, b]
                 low, high = windows[m, 0, g, b] * stretch, windows[m, 1, g, b] * stretch
                 chunk = 0
                 while chunk < len(before) - 2 and before[chunk + 1] <= low:
                     chunk += 1
-                mean, seen, passed, j = (np.nan, 0.0), 0.0, before[chunk], chunk * _CHUNK
+                passed, j = before[chunk], chunk * _CHUNK
+                while j < n - 1 and passed + w[unit[j]] * mass[j] <= low:
+                    passed, j = passed + w[unit[j]] * mass[j], j + 1
+                base, excess = values[j], 0.0
                 while passed < high and j < n:
-                    step, value, chunk = 1, values[j], j // _CHUNK
+                    inside = j % _CHUNK == 0 and low <= passed and before[j // _CHUNK + 1] < high
+                    if inside and j + _CHUNK < n and np.isfinite(values[j + _CHUNK]):
+                        excess += _chunk_excess(w, unit, mass, values, j, base)
+                        passed, j = before[j // _CHUNK + 1], j + _CHUNK
+                        continue
                     reached = passed + w[unit[j]] * mass[j]
-                    if j % _CHUNK == 0 and low <= passed and before[chunk + 1] < high:
-                        rows = slice(j, j + _CHUNK)  # wholly inside: take it in one step
-                        excess = _excess(w, unit[rows], mass[rows], values[rows])
-                        if np.isfinite(excess) and before[chunk + 1] > passed:
-                            step, reached = _CHUNK, before[chunk + 1]
-                            value += excess / (reached - passed)
-                    overlap = min(reached, high) - max(passed, low)
-                    mean, seen = _include(mean, seen, value, overlap)
-                    passed, j = reached, j + step
-                out[m, g, b] = mean[0] + mean[1] / seen
+                    excess += _excess(values[j], base, min(reached, high) - max(passed, low))
+                    passed, j = reached, j + 1
+                out[m, g, b] = base if np.isinf(base) else base + excess / (high - low)
     return out
 
 
@@ -103,11 +98,11 @@ def median_distance(weights: Array, ranking: Ranking, centres: Array, sizes: Arr
         values, unit, mass, _ = _fields(ranking, g)
         for b in range(weights.shape[1]):
             w, centre = weights[g, b], centres[g, b]
-            total = _total(w, unit, mass)
+            total = _total(w, unit, mass, 0, len(unit))
             half_row = total / sizes[g, b] / 2
             low, high = total / 2 - half_row, total / 2 + half_row
             right = np.searchsorted(values, centre)
-            left, passed, mean, seen = right - 1, 0.0, (np.nan, 0.0), 0.0
+            left, passed, base, excess = right - 1, 0.0, np.nan, 0.0
             while passed < high and (left >= 0 or right < len(values)):
                 leftward = right == len(values) or (
                     left >= 0 and centre - values[left] < values[right] - centre
@@ -116,10 +111,11 @@ def median_distance(weights: Array, ranking: Ranking, centres: Array, sizes: Arr
                 left, right = left - leftward, right + (not leftward)
                 reached = passed + w[unit[j]] * mass[j]
                 if reached > low:
-                    overlap = min(reached, high) - max(passed, low)
-                    mean, seen = _include(mean, seen, abs(values[j] - centre), overlap)
+                    distance = abs(values[j] - centre)
+                    base = distance if passed <= low else base
+                    excess += _excess(distance, base, min(reached, high) - max(passed, low))
                 passed = reached
-            out[g, b] = mean[0] + mean[1] / seen
+            out[g, b] = base + excess / (high - low)
     return out
 
 
@@ -187,7 +183,7 @@ def average_precision(weights: Array, ranking: Ranking) -> Array:
 def _midranks(w: Array, ranking: Ranking, g: int, out: Array) -> float:
     """Write each row's mid-rank, less the mean rank, and give their sum of squares."""
     values, unit, mass, row = _fields(ranking, g)
-    passed, tied, squares, first = -_total(w, unit, mass) / 2, 0.0, 0.0, 0
+    passed, tied, squares, first = -_total(w, unit, mass, 0, len(unit)) / 2, 0.0, 0.0, 0
     for j in range(len(values)):
         tied += w[unit[j]] * mass[j]
         if j == len(values) - 1 or values[j] != values[j + 1]:

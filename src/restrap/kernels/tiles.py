@@ -4,7 +4,7 @@ Tile t holds units edges[t] to edges[t + 1]. Every resample draws fixed[t] of th
 that is negative, shares[g, ~fixed[t], b]. All the kernels here see the same draws.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy import uint64
@@ -33,8 +33,11 @@ class Tiles(NamedTuple):
 
 
 @helper
-def _take(tiles: Tiles, g: int, t: int, b: int) -> Any:
-    return tiles.fixed[t] if tiles.fixed[t] >= 0 else tiles.shares[g, ~tiles.fixed[t], b]
+def _add_lone_unit(tiles: Tiles, g: int, t: int, value: float, out: Array) -> None:
+    """Add value to out (B,) for each draw of a tile that holds one unit, and so needs no index."""
+    fixed, shares = tiles.fixed[t], tiles.shares
+    for b in range(len(out)):
+        out[b] += value * (fixed if fixed >= 0 else shares[g, ~fixed, b])
 
 
 @helper
@@ -44,7 +47,9 @@ def _draw(tiles: Tiles, g: int, t: int, b: int, words: Array) -> tuple[int, int,
     Returns the number of resamples, their draws, and the distance between their first indices.
     Resamples of a fixed size lie end to end in the stream, so that one long loop vectorises.
     """
-    draws, width = _take(tiles, g, t, b), tiles.edges[t + 1] - tiles.edges[t]
+    draws, width = tiles.fixed[t], tiles.edges[t + 1] - tiles.edges[t]
+    if draws < 0:
+        draws = tiles.shares[g, ~draws, b]
     used = (draws + 3) // 4
     stride, ready = _WORDS, 1
     if tiles.fixed[t] > 0:
@@ -84,10 +89,10 @@ def gathered_sums(tiles: Tiles, rows: Array, zeros: tuple[float, ...], out: Arra
     for g in range(len(tiles.keys)):
         for t in range(len(tiles.fixed)):
             first, b = tiles.edges[t], 0
-            while b < tiles.resamples and tiles.edges[t + 1] - first == 1:
+            if tiles.edges[t + 1] - first == 1:
                 for j in range(len(out)):
-                    out[j, g, b] += _take(tiles, g, t, b) * rows[g, j // width, first, j % width]
-                b += 1
+                    _add_lone_unit(tiles, g, t, rows[g, j // width, first, j % width], out[j, g])
+                continue
             while b < tiles.resamples:
                 ready, draws, step = _draw(tiles, g, t, b, words)
                 for block in range(blocks):
@@ -110,8 +115,7 @@ def counted_sums(tiles: Tiles, features: Array, out: Array) -> None:
             first, last = tiles.edges[t], tiles.edges[t + 1]
             if last - first == 1:
                 for j in range(len(features)):
-                    for b in range(tiles.resamples):
-                        out[j, g, b] += _take(tiles, g, t, b) * features[j, g, first]
+                    _add_lone_unit(tiles, g, t, features[j, g, first], out[j, g])
                 continue
             block = _BLOCK * TILE // max(last - first, 256)
             for b in range(0, tiles.resamples, block):
@@ -131,9 +135,8 @@ def counts(tiles: Tiles, out: Array) -> None:
         for t in range(len(tiles.fixed)):
             if tiles.edges[t + 1] - tiles.edges[t] > 1:
                 _count(tiles, g, t, 0, words, out[g], tiles.edges[t])
-                continue
-            for b in range(tiles.resamples):
-                out[g, b, tiles.edges[t]] = _take(tiles, g, t, b)
+            else:
+                _add_lone_unit(tiles, g, t, 1, out[g, :, tiles.edges[t]])
 
 
 @helper

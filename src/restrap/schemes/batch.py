@@ -67,15 +67,17 @@ class Batch(ABC):
         k = len(totals) - len(pairs)
         both = self.unit_sums(totals)
         sums, products = both[:k], both[k:]
-        covariances = products.copy()
+        covariances = products
         for size, (first, last) in zip(self.units.sizes, itertools.pairwise(edges), strict=True):
             own = sums
             if len(edges) > 2:
                 weights, part = self.weights[..., first:last], totals[:k, :, first:last]
                 own = weighted_sums(np.ascontiguousarray(weights), np.ascontiguousarray(part))
-            means = own * (1 / size)
-            for covariance, (i, j) in zip(covariances, pairs, strict=True):
-                covariance -= own[i] * means[j]
+            centring = np.empty_like(products)
+            for row, (i, j) in zip(centring, pairs, strict=True):
+                np.multiply(own[i], own[j], out=row)
+            centring *= -1 / size
+            covariances = np.add(centring, covariances, out=centring)
         return sums, covariances, products
 
     def tables(self) -> Iterator[Table]:

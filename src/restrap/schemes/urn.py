@@ -220,7 +220,10 @@ class Urn(Sampler):
         stack, needs = self.units.table.stack, self.subject.needs
         if self._ranks:
             return 100 * len(self._ranks) * stack
-        return stack * (self.units.table.size if needs.weights else self.units.count)
+        binomials = sum(len(chances) - 1 for _, chances in self._tiling.shared)
+        return stack * (
+            200 * binomials + (self.units.table.size if needs.weights else self.units.count)
+        )
 
     @property
     def batch_size(self) -> int:
@@ -234,4 +237,7 @@ class Urn(Sampler):
             return fitting(2**21, max(self.draws, 8 * held))
         # Enough resamples to repay each tile's trip into the cache, and few enough to stop soon.
         work = self.draws * (1 + needs.width // 8)
-        return min(fitting(2**20, held), max(fitting(2**24, work), fitting(2**31, work, 128)))
+        return min(
+            fitting(2**20, held),
+            max(fitting(2**24 * min(stack, 2), work), fitting(2**31, work, 128)),
+        )

@@ -24,7 +24,7 @@ class Ranked(Evaluator):
     Each ranking is made from a column to sort by and a partner column that follows it.
     """
 
-    effort = 3
+    effort = 8
 
     def __init__(
         self,
