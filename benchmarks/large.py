@@ -66,7 +66,7 @@ def scaling():
         "rows, mean": [(n, "mean") for n in (10**6, 10**7)],
         "rows, median": [(n, "median") for n in (10**6, 10**7)],
         "rows, trimmed mean": [(n, "trimmed_mean", 199) for n in (2 * 10**5, 2 * 10**6)],
-        "resamples": [(2000, "std", count) for count in (10**5, 10**6)],
+        "resamples": [(2000, "std", count) for count in (10**6, 10**7)],
         "groups": [(20 * count, "mean", 9999, count) for count in (500, 5000)],
     }
     for title, pair in steps.items():

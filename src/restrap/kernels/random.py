@@ -57,11 +57,16 @@ def uniforms(keys: Array, start: int, out: Array) -> None:
                 row[i] = uniform(word(key, i))
 
 
-@kernel
 def choices(keys: Array, start: int, values: Array, cumulative: Array, out: Array) -> None:
     """Fill out (G, B, n) from a law on a few values, given its cumulative probabilities."""
-    words = np.empty((out.shape[2] + 1) // 2, np.uint64)
-    halves = words.view(np.uint32)
+    lane = np.uint32 if (cumulative * 256 % 1).any() else np.uint8  # a byte will do for a coin
+    _choices(keys, start, values, (cumulative[:-1] * (np.iinfo(lane).max + 1)).astype(lane), out)
+
+
+@kernel
+def _choices(keys: Array, start: int, values: Array, thresholds: Array, out: Array) -> None:
+    words = np.empty((out.shape[2] * thresholds.itemsize + 7) // 8, np.uint64)
+    lanes = words.view(thresholds.dtype)
     for g in range(out.shape[0]):
         for b in range(out.shape[1]):
             key, row = word(keys[g], start + b), out[g, b]
@@ -69,8 +74,8 @@ def choices(keys: Array, start: int, values: Array, cumulative: Array, out: Arra
                 words[i] = word(key, i)
             for i in range(len(row)):
                 row[i] = values[0]
-            # One sweep for each value vectorises; a search for each draw would not.
-            for j in range(1, len(values)):
-                threshold, value = np.uint32(cumulative[j - 1] * 2.0**32), values[j]
+            # A sweep of arithmetic for each value vectorises; a search or a branch would not.
+            for j, threshold in enumerate(thresholds):
+                rise = values[j + 1] - values[j]
                 for i in range(len(row)):
-                    row[i] = value if halves[i] >= threshold else row[i]
+                    row[i] += rise * (lanes[i] >= threshold)

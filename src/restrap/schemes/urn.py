@@ -219,7 +219,7 @@ class Urn(Sampler):
     def draws(self) -> int:
         stack, needs = self.units.table.stack, self.subject.needs
         if self._ranks:
-            return 100 * len(self._ranks) * stack
+            return 50 * len(self._ranks) * stack
         binomials = sum(len(chances) - 1 for _, chances in self._tiling.shared)
         return stack * (
             200 * binomials + (self.units.table.size if needs.weights else self.units.count)
