@@ -189,10 +189,11 @@ class Lazy(Partitions):
     def size(self) -> int:
         import polars as pl
 
+        # Some versions of Polars compute an unwanted column for a bare count, so name a wanted one.
+        wanted = pl.nth(self.names.index(self.columns[0]) if self.columns else 0)
         with self._running():
-            return int(
-                self._frame.select(pl.len().cast(pl.Int64)).collect(engine="streaming").item()
-            )
+            counted = self._frame.select(wanted.len().cast(pl.Int64))
+            return int(counted.collect(engine="streaming").item())
 
     def pieces(self) -> Sequence[Any]:
         return [None]
