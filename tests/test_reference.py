@@ -177,3 +177,18 @@ def test_bootstrap_distribution_agrees_with_r(name):
         if level.isdigit() and (name, method) != ("aircondit_exponential", "studentized"):
             interval = result.interval(int(level) / 100, method=method.removesuffix("_midrank"))
             check(own, key, list(interval))
+
+
+def test_the_sieve_agrees_with_rs_autoregression():
+    def first_coefficient(y):
+        lagged = np.c_[y[1:-1], y[:-2], np.ones(len(y) - 2)]
+        return np.linalg.lstsq(lagged, y[2:])[0][0]
+
+    own = case("lynx_ar2_model")
+    y = np.asarray(data(own)["log_lynx"])
+    result = rs.bootstrap(y, first_coefficient, scheme=rs.Sieve(2), rng=1)
+    check(own, "t0", result.estimate)
+    check(own, "bias", result.bias)
+    check(own, "se", result.standard_error)
+    for method in ("basic", "percentile"):
+        check(own, f"{method}_95", list(result.interval(method=method)))
