@@ -257,3 +257,12 @@ def test_an_encoding_that_shows_late_is_not_misread(load, monkeypatch):
     with pytest.raises(ValueError, match="--encoding cp1252"):
         load(text.encode("cp1252"), labels=["g"])
     assert load(text.encode("cp1252"), labels=["g"], encoding="cp1252").frame["g"][-1] == "é"
+
+
+def test_folder_keys_keep_their_leading_zeros(tmp_path):
+    for key, value in (("007", 1.0), ("7", 2.0)):
+        folder = tmp_path / "year=2020" / f"zip={key}"
+        folder.mkdir(parents=True)
+        pl.DataFrame({"x": [value]}).write_parquet(folder / "a.parquet")
+    frame = read(str(tmp_path), ["x"], ReadOptions(), labels=["zip"]).frame.collect()
+    assert dict(frame.select("zip", "x").rows()) == {"007": 1.0, "7": 2.0}

@@ -43,10 +43,19 @@ def read_source(name: str, request: Request, options: ReadOptions) -> Reading:
         raise ValueError(f"Cannot read {name!r}: {reason}.") from None
 
 
+def _text_keys(files: list[Path]) -> pl.Schema | None:
+    """Read folders named key=value as text if, as numbers, some would lose leading zeros."""
+    named = [part.partition("=") for file in files for part in file.parent.parts if "=" in part]
+    padded = any(value.isdigit() and value.startswith("0") and value != "0" for *_, value in named)
+    return pl.Schema({key: pl.String() for key, *_ in named}) if padded else None
+
+
 def _read_parquet(
     source: list[Path] | Path | bytes, request: Request, options: ReadOptions
 ) -> Reading:
-    frame = pl.scan_parquet(source, glob=False, hive_partitioning=isinstance(source, list))
+    is_folder = isinstance(source, list)
+    keys = _text_keys(source) if isinstance(source, list) else None
+    frame = pl.scan_parquet(source, glob=False, hive_partitioning=is_folder, hive_schema=keys)
     frame = frame.select(pl.exclude(r"^__index_level_\d+__$"))  # pandas' unnamed index
     schema = frame.collect_schema()
     positions, problems = request.locate(schema.names())
