@@ -12,6 +12,7 @@ from restrap.cli.reading.layout import SAMPLE_ROWS, find_layout, has_names
 from restrap.cli.reading.options import Reading, ReadOptions
 from restrap.cli.reading.table import filled_rows, interpret, tabulate
 from restrap.cli.reading.values import without_codes
+from restrap.streams.readers import PANDAS_INDEX
 
 ARCHIVE_SIGNATURES = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh9")
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -56,7 +57,7 @@ def _read_parquet(
     is_folder = isinstance(source, list)
     keys = _text_keys(source) if isinstance(source, list) else None
     frame = pl.scan_parquet(source, glob=False, hive_partitioning=is_folder, hive_schema=keys)
-    frame = frame.select(pl.exclude(r"^__index_level_\d+__$"))  # pandas' unnamed index
+    frame = frame.select(pl.exclude(PANDAS_INDEX))
     schema = frame.collect_schema()
     positions, problems = request.locate(schema.names())
     columns = {}
