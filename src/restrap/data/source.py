@@ -146,16 +146,7 @@ class Source:
             if column.hasnans:
                 self._missing[title] = column.isna().to_numpy()
         rows = self._complete_rows()
-        frame = pd.DataFrame(columns, pd.RangeIndex(self.size)).take(rows).infer_objects()
-        for name, column in frame.items():
-            if isinstance(column.dtype, pd.CategoricalDtype):
-                frame[name] = column.cat.remove_unused_categories()
-            elif isinstance(column.dtype, pd.StringDtype):
-                frame[name] = column.astype(object)  # the form that Formulaic knows as text
-            elif column.dtype.kind in "b" or (
-                column.dtype.kind in "iuf" and column.dtype != "int64"
-            ):
-                frame[name] = column.astype(np.int64 if column.dtype.kind != "f" else np.float64)
+        frame = pd.DataFrame(columns, pd.RangeIndex(self.size)).take(rows)
         return frame.reset_index(drop=True), rows
 
     def add(self, key: Key, values: Array, title: str) -> Key:

@@ -13,12 +13,12 @@ import numpy as np
 from restrap.engine import remote
 from restrap.engine.progress import Progress
 from restrap.errors import whole_number
+from restrap.machine import CORES
 from restrap.schemes.stream import fitting
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 # glibc hands freed memory back to the system until it has seen a large block freed, and batches
 # would then spend most of their time in page faults. This block is never touched.

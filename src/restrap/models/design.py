@@ -60,8 +60,8 @@ class Design:
 
         terms = formula.parsed(text, source)
         used = formula.columns(terms.rhs, source)
-        frame, rows = source.complete_frame(
-            [*dict.fromkeys(formula.columns(terms.lhs, source) + used)]
+        frame, rows = formula.variables(
+            source, [*dict.fromkeys(formula.columns(terms.lhs, source) + used)]
         )
         response, predictors = formula.matrices(spec or terms, frame)
         formula.check(text, response, predictors)
@@ -104,7 +104,7 @@ class Design:
             )
         source = Source(new)
         return source, np.asarray(
-            formula.matrices(self.spec.rhs, source.complete_frame(needed)[0]), float
+            formula.matrices(self.spec.rhs, formula.variables(source, needed)[0]), float
         )
 
     def _of_arrays(self, new: Any) -> tuple[Source, Array]:

@@ -78,6 +78,22 @@ def categorical_columns(spec: Any) -> set[str]:
     return used & set(spec.variables_by_source.get("data", ()))
 
 
+def variables(source: Source, names: Any) -> tuple[Any, Any]:
+    """Return the complete rows of some columns in types that Formulaic knows, and those rows."""
+    import pandas as pd
+
+    frame, rows = source.complete_frame(names)
+    frame = frame.infer_objects()
+    for name, column in frame.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            frame[name] = column.cat.remove_unused_categories()
+        elif isinstance(column.dtype, pd.StringDtype):
+            frame[name] = column.astype(object)  # the form that Formulaic knows as text
+        elif column.dtype.kind in "biuf":
+            frame[name] = column.astype(np.int64 if column.dtype.kind != "f" else np.float64)
+    return frame, rows
+
+
 def matrices(terms: Any, frame: Any) -> Any:
     """Evaluate a parsed or fitted formula on a pandas frame."""
     import formulaic

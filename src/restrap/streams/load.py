@@ -12,6 +12,7 @@ from restrap.data.source import NothingLeft, Source, missing_values
 from restrap.data.units import Units
 from restrap.engine.loaded import Loaded, Request
 from restrap.engine.runner import Runner
+from restrap.machine import available_memory
 from restrap.models import formula
 from restrap.models.base import Model
 from restrap.models.least_squares import LeastSquares
@@ -92,17 +93,6 @@ def read_whole(data: Partitions, purpose: str) -> Any:
     return data.whole()
 
 
-def available_memory() -> int:
-    """Give the bytes that this process can still take."""
-    import psutil
-
-    available, process = psutil.virtual_memory().available, psutil.Process()
-    if hasattr(process, "rlimit"):
-        limit = process.rlimit(psutil.RLIMIT_AS)[0]
-        available = min(available, limit - process.memory_info().vms) if limit > 0 else available
-    return int(available)
-
-
 def _check_fits(rows: int, data: Partitions, purpose: str) -> None:
     width = len(data.columns or Source(data.stand_in()).names)
     needed, available = 8 * _COPIES * width * rows, available_memory()
@@ -170,7 +160,7 @@ def _settled(model: Model, data: Partitions, runner: Runner) -> Model:
     def frame_of(chunk: Any) -> Any:
         source = Source(chunk)
         try:
-            return source.complete_frame(data.columns or [str(own) for own in source.names])[0]
+            return formula.variables(source, data.columns or [str(own) for own in source.names])[0]
         except NothingLeft:
             return None
 
