@@ -256,7 +256,7 @@ def test_a_function_may_return_a_view():
 
 
 def test_a_function_may_align_on_the_index():
-    frame = pd.DataFrame({"x": X, "y": -X}, index=[5] * 12)
+    frame = pd.DataFrame({"x": X, "y": -X}, index=np.arange(12)[::-1])
     result = run(frame, lambda f: (f["x"].sort_values() + f["y"]).abs().max(), n_resamples=20)
     assert not result.replicates.any()
 
@@ -301,7 +301,7 @@ def test_a_numerical_error_on_a_resample_is_reported():
     def effect(dummy, y):
         return float(y[dummy].sum()) / int(dummy.sum())
 
-    with pytest.raises(rs.BootstrapFailure, match=r"ZeroDivisionError.*Wild"):
+    with pytest.raises(rs.BootstrapFailure, match=r"ZeroDivisionError.*Stratified"):
         run((np.arange(12) == 3, X), effect).interval()
     with pytest.warns(rs.BootstrapWarning, match="failed on"):
         run((np.arange(12) < 4, X), effect).interval()

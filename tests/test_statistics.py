@@ -84,7 +84,8 @@ def test_whole_weights_act_like_repeated_rows(name):
     weights = np.random.default_rng(1).integers(4, size=41)
     result = run(data, builtin(weights=weights))
     close(result.estimate, plain(*(column.repeat(weights) for column in data)))
-    twin = run((weights, *data), lambda w, *own: plain(*(column.repeat(w) for column in own)))
+    present = tuple(column[weights > 0] for column in (weights, *data))
+    twin = run(present, lambda w, *own: plain(*(column.repeat(w) for column in own)))
     close(result.replicates, twin.replicates)
 
 

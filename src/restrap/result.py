@@ -1,5 +1,6 @@
 """What every verb returns."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeVar
@@ -301,13 +302,16 @@ class Result(Frozen):
         problems = [evidence.problem for evidence in self._parts]
         return self._with(_parts=gather(problems, count, self._run.runner.local, self._parts))
 
+    @property
+    def _independent_sets(self) -> int:
+        """The number of groups that were resampled apart, whose coverages therefore multiply."""
+        return len({(c.part, c.k % self._parts[c.part].problem.stack) for c in self._components})
+
     def _rows(self, level: float, method: str, alternative: str, simultaneous: bool) -> list[Row]:
         level, method = check_level(level), check_method(method)
         one_of("alternative", alternative, SIDES)
-        if simultaneous:  # groups are independent, so their coverages multiply
-            level **= 1 / len(
-                {(c.part, c.k % self._parts[c.part].problem.stack) for c in self._components}
-            )
+        if simultaneous:
+            level **= 1 / self._independent_sets
         return self._each(
             lambda evidence, figures, _: Analysis(evidence, figures, method).rows(
                 level, alternative, simultaneous=simultaneous
@@ -373,8 +377,22 @@ class Result(Frozen):
         used, scale = (own[0] if len(set(own)) == 1 else own for own in (methods, scales))
         return Interval(low, high, level, used, (errors[0], errors[1]), alternative, scale, notes)
 
+    def _default_nulls(self) -> list[float]:
+        """Return each component's value when there is no effect."""
+        nulls = []
+        for name, component in zip(self.names, self._components, strict=True):
+            problem = self._parts[component.part].problem
+            traits = problem.traits[component.k // problem.stack]
+            if not traits.low < traits.no_effect < traits.high:
+                raise ValueError(
+                    f"{name!r} lies between {traits.low:g} and {traits.high:g}, so 0 does not "
+                    "stand for no effect. Give the null value, as in p_value(0.5)."
+                )
+            nulls.append(traits.no_effect)
+        return nulls
+
     def _tests(
-        self, null: Any, method: str, alternative: str
+        self, null: Any, method: str, alternative: str, simultaneous: bool
     ) -> list[tuple[float, list[Diagnostic]]]:
         method = check_method(method)
         one_of("alternative", alternative, SIDES)
@@ -382,23 +400,43 @@ class Result(Frozen):
         if nulls.shape not in ((), (len(self._components),)) or np.isnan(nulls).any():
             raise ValueError(f"null must be a number, or one for each component, not {null!r}.")
         nulls = np.broadcast_to(nulls, len(self._components))
-        return self._each(
+        tests = self._each(
             lambda e, figures, places: Analysis(e, figures, method).tests(
-                nulls[places], alternative
+                nulls[places], alternative, simultaneous=simultaneous
             )
         )
+        if not simultaneous:
+            return tests
+        sets = self._independent_sets
+        return [
+            (1.0 if p == 1 else -math.expm1(sets * math.log1p(-p)), found) for p, found in tests
+        ]
 
     def p_value(
-        self, null: Any = 0.0, *, method: str = "auto", alternative: str = "two-sided"
+        self,
+        null: Any = None,
+        *,
+        method: str = "auto",
+        alternative: str = "two-sided",
+        simultaneous: bool = False,
     ) -> Any:
         """Give the least 1 − level at which `interval` excludes the null value. It is never 0.
+
+        Parameters
+        ----------
+        null : float or array, optional
+            By default, the value that means no effect: 0, but 1 for a ratio of groups and 0.5
+            for an AUC. It must be given where 0 is an end of the range, as for a proportion.
+        method, alternative, simultaneous
+            As for `interval`.
 
         Examples
         --------
         >>> round(rs.bootstrap([1] * 9 + [0], "mean").p_value(0.5), 4)
         0.0215
         """
-        values, findings = zip(*self._tests(null, method, alternative), strict=True)
+        null = self._default_nulls() if null is None else null
+        values, findings = zip(*self._tests(null, method, alternative, simultaneous), strict=True)
         self._heed(findings)
         return self._shaped(values)
 
@@ -449,8 +487,10 @@ class Result(Frozen):
             )
         ]
         if null is not None:
-            for record, test in zip(records, self._tests(null, method, alternative), strict=True):
-                record["p_value"] = test[0]
+            tests = self._tests(null, method, alternative, simultaneous)
+            for record, (p_value, findings) in zip(records, tests, strict=True):
+                record["p_value"] = p_value
+                record["notes"] += [f.message for f in findings if f.kind == "untestable"]
         return records
 
     def to_frame(self, level: float = 0.95, **options: Any) -> Any:
@@ -533,6 +573,7 @@ class Result(Frozen):
     @property
     def _no_effect(self) -> float | None:
         """The value that a forest plot marks: 0 for differences, and 1 for ratios."""
-        contrasts = [component.contrast or "" for component in self._components]
-        found = [x for x, sign in enumerate((" - ", " / ")) if all(sign in c for c in contrasts)]
-        return found[0] if len(found) == 1 else None
+        if self._components[0].contrast is None:
+            return None
+        problem = self._parts[self._components[0].part].problem
+        return problem.traits[0].no_effect

@@ -32,7 +32,7 @@ from restrap.statistics.moments import (
     geometric_mean,
     kurtosis,
     mean,
-    of_means,
+    proportion,
     ratio,
     sharpe,
     skewness,
@@ -40,6 +40,7 @@ from restrap.statistics.moments import (
     sum,
     var,
 )
+from restrap.statistics.of_means import of_means
 from restrap.statistics.order import (
     gini,
     iqr,
@@ -55,6 +56,7 @@ from restrap.statistics.order import (
 __all__ = [
     "accuracy", "auc", "autocorrelation", "average_precision", "brier", "correlation",
     "covariance", "cv", "f1", "function", "geometric_mean", "gini", "iqr", "kurtosis", "log_loss",
-    "mad", "mae", "max", "mean", "median", "min", "mse", "of_means", "precision", "quantile", "r2",
-    "ratio", "recall", "sharpe", "skewness", "spearman", "std", "sum", "trimmed_mean", "var",
+    "mad", "mae", "max", "mean", "median", "min", "mse", "of_means", "precision", "proportion",
+    "quantile", "r2", "ratio", "recall", "sharpe", "skewness", "spearman", "std", "sum",
+    "trimmed_mean", "var",
 ]  # fmt: skip

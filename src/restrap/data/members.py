@@ -4,6 +4,7 @@ A member can name its columns, read one, and rebuild an object of the user's own
 of its rows.
 """
 
+import copy
 import math
 import os
 import sys
@@ -42,12 +43,36 @@ class Member(ABC):
         """Say whether a column's type holds numbers."""
 
     @abstractmethod
+    def is_whole(self, column: int) -> bool:
+        """Say whether a column's type holds only integers, or only True and False."""
+
+    @abstractmethod
     def missing(self) -> dict[int, Array]:
         """Give a mask for each column that has missing values."""
 
     @abstractmethod
     def take(self, rows: Array, replaced: Mapping[int, Array]) -> Any:
         """Copy some rows, with a fresh index and new values in the replaced columns."""
+
+    @abstractmethod
+    def with_gaps(self, rows: Array) -> Any:
+        """Copy some rows, with a row of missing values wherever rows holds -1."""
+
+    @abstractmethod
+    def with_columns_shuffled(self, rng: np.random.Generator) -> "Member":
+        """Return a member in which each column has its own random order."""
+
+    @property
+    def index(self) -> Any:
+        """The index of a pandas object; None for any other."""
+        return self.content.index if self.library == "pandas" else None
+
+    def subset(self, rows: Array, replaced: Mapping[int, Array]) -> "Member":
+        """Return a member of some rows, which keep their index."""
+        taken = self.take(rows, replaced)
+        if self.index is not None:
+            taken.index = self.index.take(rows)
+        return member(taken)
 
 
 class ArrayMember(Member):
@@ -69,6 +94,7 @@ class ArrayMember(Member):
             array = np.array(given, dtype=object)  # else NaN among words becomes the word "nan"
         self.content = np.asarray(array)
         self.names = [None] * math.prod(array.shape[1:])
+        self._dtype = array.dtype  # from before a mask turns integers into floats
         if hasattr(array, "mask") and np.ma.is_masked(array):
             filler = np.nan if self.is_numeric(0) else np.array(None)
             self.content = np.where(array.mask, filler, self.content)
@@ -85,11 +111,16 @@ class ArrayMember(Member):
     def is_numeric(self, column: int) -> bool:
         return self.content.dtype.kind in "biuf"
 
+    def is_whole(self, column: int) -> bool:
+        if self._dtype.kind == "O":
+            return _holds_whole_objects(self.read(column))
+        return self._dtype.kind in "biu"
+
     def missing(self) -> dict[int, Array]:
         mask = is_missing(self.content).reshape(len(self), -1)
         return {int(j): mask[:, j] for j in np.flatnonzero(mask.any(axis=0))}
 
-    def take(self, rows: Array, replaced: Mapping[int, Array]) -> Array:
+    def take(self, rows: Array, replaced: Mapping[int, Array]) -> Any:
         """Take rows of any shape, so that one call serves a whole stack."""
         taken = take(self.content, rows)
         if not replaced:
@@ -98,6 +129,32 @@ class ArrayMember(Member):
         for column, values in replaced.items():
             flat[..., column] = values
         return flat.reshape(taken.shape)
+
+    def with_gaps(self, rows: Array) -> Any:
+        taken = self.content[rows].astype(np.float64 if self.is_numeric(0) else object)
+        taken[rows < 0] = np.nan
+        return taken
+
+    def with_columns_shuffled(self, rng: np.random.Generator) -> Member:
+        shuffled = copy.copy(self)
+        shuffled.content = rng.permuted(self.content, axis=0)
+        return shuffled
+
+
+class TextMember(ArrayMember):
+    """A list of strings, or of lists of them. Functions of text often insist on a list."""
+
+    library = "list"
+
+    def __init__(self, given: Sequence[Any]) -> None:
+        super().__init__(np.fromiter(given, object, len(given)))
+
+    def take(self, rows: Array, replaced: Mapping[int, Array]) -> list[Any]:
+        items = replaced[0] if replaced else self.content[rows]
+        return [item.copy() if isinstance(item, list) else item for item in items.tolist()]
+
+    def with_gaps(self, rows: Array) -> list[Any]:
+        return super().with_gaps(rows).tolist()
 
 
 class FrameMember(Member):
@@ -118,7 +175,11 @@ class FrameMember(Member):
         return self._wrapped if self._is_series else self._wrapped.get_column(self.names[column])
 
     def read(self, column: int) -> Array:
-        return self._series(column).to_numpy()
+        series = self._series(column)
+        if self.library == "pyarrow" and hasattr(series.to_native().type, "index_type"):
+            encoded = series.to_native()  # its own to_numpy() fills each null with some value
+            return encoded.cast(encoded.type.value_type).to_numpy()
+        return series.to_numpy()
 
     def read_labels(self, column: int) -> Any:
         import pandas as pd
@@ -136,6 +197,14 @@ class FrameMember(Member):
         dtype = self._series(column).dtype
         return dtype.is_numeric() or dtype == nw.Boolean
 
+    def is_whole(self, column: int) -> bool:
+        import narwhals as nw
+
+        dtype = self._series(column).dtype
+        if self.is_numeric(column):
+            return dtype.is_integer() or dtype == nw.Boolean
+        return _holds_whole_objects(self.read(column))
+
     def missing(self) -> dict[int, Array]:
         masks = {
             j: is_missing(self.read(j)) if self.is_numeric(j) else self._series(j).is_null()
@@ -151,13 +220,47 @@ class FrameMember(Member):
             if len(rows) == len(self) and rows[0] == 0 and rows[-1] == len(self) - 1:
                 taken = taken.copy()  # pandas shares memory when every row stays in place
             taken.index = sys.modules["pandas"].RangeIndex(len(rows))
-        for column, values in replaced.items():
-            name: Any = self.names[column]
-            new: Any = nw.new_series(name, values, backend=self._wrapped.implementation)
-            if not self._is_series:
-                new = nw.from_native(taken).with_columns(new)
-            taken = new.to_native()
-        return taken
+        if not replaced:
+            return taken
+        names: Any = self.names
+        columns = [
+            nw.new_series(names[column], values, backend=self._wrapped.implementation)
+            for column, values in replaced.items()
+        ]
+        changed: Any = (
+            columns[0] if self._is_series else nw.from_native(taken).with_columns(columns)
+        )
+        return changed.to_native()
+
+    def with_gaps(self, rows: Array) -> Any:
+        if self.library == "pandas":
+            return self.content.reset_index(drop=True).reindex(rows).reset_index(drop=True)
+        import pyarrow as pa
+
+        positions = pa.array(rows, mask=rows < 0)
+        if self.library == "polars":
+            polars = sys.modules["polars"]
+            if self._is_series:
+                return self.content.gather(polars.Series(positions))
+            return self.content.select(polars.all().gather(polars.Series(positions)))
+        return self.content.take(positions)
+
+    def with_columns_shuffled(self, rng: np.random.Generator) -> Member:
+        import narwhals as nw
+
+        if self._is_series:
+            return member(self.take(rng.permutation(len(self)), {}))
+        frame = nw.from_native(self.take(np.arange(len(self)), {}))
+        columns = [self._series(j)[rng.permutation(len(self))] for j in range(len(self.names))]
+        return member(
+            frame.with_columns(nw.maybe_reset_index(each) for each in columns).to_native()
+        )
+
+
+def _holds_whole_objects(values: Array) -> bool:
+    import pandas as pd
+
+    return pd.api.types.infer_dtype(values, skipna=True) in ("integer", "boolean")
 
 
 def is_missing(values: Array) -> Array:
@@ -182,17 +285,44 @@ def member(given: Any) -> Member:
     if isinstance(given, np.ndarray):
         return ArrayMember(given)
     if isinstance(given, Mapping):
-        import pandas as pd
-
-        columns = {name: ArrayMember(column).content for name, column in given.items()}
-        if len(set(map(len, columns.values()))) > 1:
-            raise unequal_lengths(list(map(len, columns.values())))
-        return FrameMember(pd.DataFrame(columns))
+        return FrameMember(_frame_of(given))
+    if isinstance(given, list | tuple) and _is_text(given):
+        return TextMember(given)
     library = library_of(given)
     if isinstance(given, os.PathLike) or (library == "polars" and hasattr(type(given), "collect")):
         raise TypeError("Pass a file or a LazyFrame on its own, and name its columns.")
+    if library == "pandas" and type(getattr(given, "dtype", None)).__module__.startswith("pandas"):
+        given = sys.modules["pandas"].Series(given)  # NumPy has no type for a Categorical, say
     is_table = library == "pyarrow" or hasattr(given, "head")
     return FrameMember(given) if library in TABLE_LIBRARIES and is_table else ArrayMember(given)
+
+
+def _is_text(items: Sequence[Any]) -> bool:
+    """Say whether a list holds strings, or lists of strings, by its first item that is present."""
+    for item in items:
+        if isinstance(item, list | tuple):
+            if item:
+                return all(isinstance(word, str) for word in item)
+        elif item is not None and not (isinstance(item, float) and math.isnan(item)):
+            return isinstance(item, str)
+    return False
+
+
+def _frame_of(given: Mapping[Any, Any]) -> Any:
+    """Make a pandas frame of a dict of columns, each of which keeps its type."""
+    import pandas as pd
+
+    members = [member(column) for column in given.values()]
+    check_same_rows(members)
+    columns = {}
+    for name, holder in zip(given, members, strict=True):
+        if isinstance(holder, FrameMember) and len(holder.names) == 1:
+            columns[name] = holder.read_labels(0).reset_index(drop=True)
+        else:
+            columns[name] = np.asarray(holder.content)
+    frame = pd.DataFrame(columns)
+    frame.index = next((each.index for each in members if each.index is not None), frame.index)
+    return frame
 
 
 def unequal_lengths(sizes: Sequence[int]) -> ValueError:
@@ -203,20 +333,36 @@ def unequal_lengths(sizes: Sequence[int]) -> ValueError:
     )
 
 
-def check_aligned(first: Member, other: Member) -> None:
-    """Refuse pandas objects that pandas would match differently than by position."""
-    if first.library == other.library == "pandas":
-        ours, theirs = first.content.index, other.content.index
-        if (
-            not ours.equals(theirs)
-            and ours.is_unique
-            and theirs.is_unique
-            and ours.isin(theirs).all()
-        ):
-            raise ValueError(
-                "Two pandas objects have the same index in another order, but rows are matched "
-                "by position. Reindex one of them, or pass its .to_numpy()."
-            )
+def check_same_rows(members: Sequence[Member]) -> None:
+    """Check that matching members by position pairs the rows that belong together."""
+    sizes = [len(each) for each in members]
+    if len(set(sizes)) > 1:
+        raise unequal_lengths(sizes)
+    indexes = [each.index for each in members if each.index is not None]
+    if any(_indexes_disagree(indexes[0], other) for other in indexes[1:]):
+        raise ValueError(
+            "Two pandas objects have different indexes, or the same index in another order, but "
+            "rows are matched by position. Join them by index with pd.concat([a, b], axis=1), or "
+            "pass .to_numpy() if their positions do match."
+        )
+
+
+def is_default_index(index: Any) -> bool:
+    """Say whether a pandas index is 0, 1, 2, ..., as on an object that was given none."""
+    return index.equals(sys.modules["pandas"].RangeIndex(len(index)))
+
+
+def _indexes_disagree(first: Any, second: Any) -> bool:
+    if first.equals(second) or first.nlevels != second.nlevels:
+        return False
+    shared = first.isin(second)
+    for bare, labelled in ((first, second), (second, first)):
+        # Such as a shuffled test set beside a new Series of its predictions. Dropping rows or
+        # sorting them cannot have made this pair.
+        reordered = first.is_unique and second.is_unique and shared.all()
+        if is_default_index(bare) and not labelled.is_monotonic_increasing and not reordered:
+            return False
+    return bool(shared.any())
 
 
 def concatenated(members: Sequence[Member]) -> Any:
@@ -227,13 +373,15 @@ def concatenated(members: Sequence[Member]) -> Any:
         raise TypeError("The groups must be tables of one library; convert them first.")
     if not is_table and len({np.shape(content)[1:] for content in contents}) > 1:
         raise ValueError("The groups must have the same columns.")
-    library = sys.modules[first.library]
+    if all(each.library == "list" for each in members):
+        return np.concatenate(contents).tolist()
+    library: Any = sys.modules.get(first.library)
     if is_table and first.library == "pyarrow":
         return library.concat_tables(contents, promote_options="permissive")
     if is_table and first.library == "polars":
         return library.concat(contents, how="diagonal_relaxed")
     if all(each.library == "pandas" for each in members):
-        return library.concat(contents, ignore_index=True)
+        return library.concat(contents)
     if all(each.library == "polars" for each in members):
         frames = [series.to_frame(first.content.name) for series in contents]
         return library.concat(frames, how="vertical_relaxed").to_series()

@@ -7,22 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.members import Member, check_aligned, is_missing, member, unequal_lengths
-from restrap.data.table import BY, GROUP, Key, Place, Profile, Table
+from restrap.data.members import Member, check_same_rows, is_missing, member
+from restrap.data.table import BY, GAP, GROUP, REMAINDER, Key, Place, Profile, Table
 from restrap.errors import listing, unknown
 
 MOST_ROWS = 2**31 - 1
-_WATCHED = 64  # columns of a user's function that diagnostics and simulating schemes see
+_EXACT = 2**53  # integers up to this size are exact in float64
 
 
 class NothingLeft(ValueError):
-    """Every row has a missing value."""
-
-    def __init__(self, titles: Iterable[str]) -> None:
-        super().__init__(f"Every row has a missing value, in {', '.join(titles)}.")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return ValueError, self.args
+    """Every row has a missing value or a weight of zero."""
 
 
 class Coded(NamedTuple):
@@ -45,12 +39,9 @@ class Source:
     def __init__(self, data: Any) -> None:
         is_columns = isinstance(data, tuple) and data and not np.isscalar(data[0])
         self.members: list[Member] = [member(part) for part in (data if is_columns else (data,))]
-        sizes = [len(each) for each in self.members]
-        if len(set(sizes)) > 1:
-            raise unequal_lengths(sizes)
-        self.size = sizes[0]
-        for other in self.members[1:]:
-            check_aligned(self.members[0], other)
+        if len(self.members) > 1:
+            check_same_rows(self.members)
+        self.size = len(self.members[0])
         self.places = [
             (m, j) for m, each in enumerate(self.members) for j in range(len(each.names))
         ]
@@ -65,8 +56,11 @@ class Source:
         self._titles: dict[Key, str] = {}
         self._homes: dict[Key, Place] = {}
         self._missing: dict[str, Array] = {}
+        self._origins: dict[Key, tuple[Member, int]] = {}  # of the columns read as numbers
+        self._weightless: Array | None = None
         self._reserved: set[int] = set()
-        self._keeps_members = self._gaps_allowed = False
+        self._keeps_members = self._gaps_allowed = self._is_series = False
+        self.label_places: dict[str, list[Place]] = {}  # the columns that hold each role's labels
 
     @property
     def library(self) -> str:
@@ -113,7 +107,7 @@ class Source:
                 f"{what} must be a column name, or hold one value for each of the "
                 f"{self.size:,} rows; its shape is {np.shape(holder.content)}."
             )
-        check_aligned(self.members[0], holder)
+        check_same_rows([*self.members, holder])
         return ("array", len(self._columns)), holder, 0, what
 
     def number(self, column: Any, what: str = "A column", *, reserve: bool = False) -> Key:
@@ -121,6 +115,7 @@ class Source:
         key, holder, j, title = self._locate(column, what)
         if key not in self._columns:
             self.add(key, _floats(holder.read(j), title), title)
+            self._origins[key] = holder, j
         if isinstance(key, int):
             self._homes[key] = self.places[key]
             if reserve:
@@ -193,8 +188,7 @@ class Source:
         if positions == [None]:
             positions = [self._copy_of(column, codes)]
         self._reserved.update(p for p in positions if p is not None)
-        if len(positions) == 1 and positions[0] is not None:
-            self._homes[role] = self.places[positions[0]]
+        self.label_places[role] = [self.places[p] for p in positions if p is not None]
 
     def _copy_of(self, labels: Any, codes: Array) -> int | None:
         """Find the column of the data that an array of labels was taken from."""
@@ -203,7 +197,7 @@ class Source:
             holder = self.members[m]
             if given.names[0] is not None and given.names[0] != self.names[position]:
                 continue
-            if holder.library == "numpy" or given.names[0] is not None:
+            if holder.library in ("numpy", "list") or given.names[0] is not None:
                 known = codes >= 0
                 if np.array_equal(holder.read(j)[known], given.read(0)[known]):
                     return position
@@ -222,13 +216,26 @@ class Source:
                     self._missing[self._mention(position)] = mask
                 else:
                     ignored.add(position)
-        for position, (m, j) in enumerate(self.places[:_WATCHED]):
+        for position, (m, j) in enumerate(self.places):
             if position not in ignored and self.members[m].is_numeric(j):
                 self.number(Position(position))
 
+    def drop_weightless(self, weights: Sequence[Any]) -> None:
+        """Treat as absent the rows on which all these columns of weights are zero."""
+        weightless = np.ones(self.size, bool)
+        for column in weights:
+            _, holder, j, title = self._locate(column, "weights")
+            weightless &= _floats(holder.read(j), title) == 0
+        if weightless.any():
+            self._weightless = weightless
+
+    def keep_time(self) -> None:
+        """Treat the rows as a time series, so that those left out leave gaps."""
+        self._is_series = True
+
     def table(self, nan_policy: str = "raise") -> Table:
         """Apply the policy on missing values to the columns asked for, and hand them over."""
-        profiles = {key: Profile.of(self._columns[key], t) for key, t in self._titles.items()}
+        profiles = {key: self._profile(key) for key in self._titles}
         for key, profile in profiles.items():
             if np.isnan(profile.low):
                 mask = np.asarray(np.isnan(self._columns[key]).reshape(self.size, -1).any(axis=1))
@@ -237,27 +244,86 @@ class Source:
                     self._missing[profile.title] = mask
         members = tuple(self.members) if self._keeps_members else ()
         table = Table(self._columns, self.size, profiles, members, self._homes)
-        own_gaps = self._gaps_allowed and not any(
+        handles_gaps = self._gaps_allowed and not any(
             (self._columns[role] < 0).any() for role in self.levels
         )
-        if not self._missing or (own_gaps and nan_policy == "raise"):
+        complete = not self._missing and self._weightless is None
+        if complete or (handles_gaps and nan_policy == "raise"):
             return table.subset(np.arange(self.size)) if members else table
-        if nan_policy == "raise":
-            raise missing_values(self.missing_counts())
-        return table.subset(self._complete_rows()).profiled()
+        if nan_policy == "raise" and (counts := self.missing_counts()):
+            raise missing_values(counts)
+        rows = self._complete_rows()
+        if self._is_series and (gaps := self._gaps(rows)).any():
+            self._columns[GAP] = gaps
+        return table.subset(rows).profiled()
+
+    def _profile(self, key: Key) -> Profile:
+        values = self._columns[key]
+        profile = Profile.of(values, self._titles[key])
+        if key not in self._origins:
+            return profile
+        holder, j = self._origins[key]
+        largest = max(-profile.low, profile.high)
+        if np.isnan(largest):
+            largest = np.fmax.reduce(np.abs(values))
+        # Only the smallest and the largest numbers are read differently if they are integers.
+        if 1 < largest <= _EXACT and not np.isnan(profile.low):
+            return profile
+        profile = profile._replace(whole=holder.is_whole(j))
+        if profile.whole and _EXACT < largest < 2**64:
+            remainder = _remainder(holder.read_labels(j), values)
+            self._columns[REMAINDER, key] = remainder
+            profile = profile._replace(rounding=float(np.abs(remainder).max()))
+        return profile
+
+    def _gaps(self, kept: Array) -> Array:
+        """Count the rows of its own group that were left out just before each row kept."""
+        import pandas as pd
+
+        groups = [self._columns[role] for role in (BY, GROUP) if role in self._columns]
+        groups = groups or [np.zeros(self.size, np.intp)]
+        times = pd.Series(np.arange(self.size)).groupby(groups).cumcount().iloc[kept]
+        steps = times.groupby([codes[kept] for codes in groups]).diff().fillna(1)
+        gaps = np.zeros(self.size, np.intp)
+        gaps[kept] = steps - 1
+        return gaps
 
     def missing_counts(self) -> dict[str, int]:
         """Count the missing values found so far, by column."""
-        return {title: int(mask.sum()) for title, mask in self._missing.items()}
+        counted = True if self._weightless is None else ~self._weightless
+        counts = {title: int((mask & counted).sum()) for title, mask in self._missing.items()}
+        return {title: count for title, count in counts.items() if count}
+
+    @property
+    def n_weightless(self) -> int:
+        """The number of rows that are absent because their weights are zero."""
+        return 0 if self._weightless is None else int(self._weightless.sum())
 
     def _incomplete(self) -> Array:
-        return np.logical_or.reduce([np.zeros(self.size, bool), *self._missing.values()])
+        absent = np.zeros(self.size, bool) if self._weightless is None else self._weightless
+        return np.logical_or.reduce([absent, *self._missing.values()])
 
     def _complete_rows(self) -> Array:
         rows = np.flatnonzero(~self._incomplete())
         if not len(rows):
-            raise NothingLeft(self._missing)
+            raise nothing_left(self.missing_counts())
         return rows
+
+
+def nothing_left(missing: Iterable[str]) -> NothingLeft:
+    """Build the error for data with no usable row, given the columns that have missing values."""
+    if missing:
+        return NothingLeft(f"Every row has a missing value, in {', '.join(missing)}.")
+    return NothingLeft("weights must be zero or more, and not all zero.")
+
+
+def _remainder(integers: Any, rounded: Array) -> Array:
+    """Return what 64-bit integers exceed their float64 values by; 0 where they are missing."""
+    import pandas as pd
+
+    # The low 32 bits are exact on both sides, and the remainder is far smaller than that.
+    low_bits = (pd.Series(integers).fillna(0).to_numpy() % 2**32).astype(np.float64)
+    return np.nan_to_num((low_bits - rounded % 2**32 + 2**31) % 2**32 - 2**31)
 
 
 def missing_values(counts: Mapping[str, int]) -> ValueError:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.members import Member, member
+from restrap.data.members import Member
 from restrap.kernels.rows import take
 
 Key = Hashable
@@ -18,6 +18,8 @@ Place = tuple[int, int]  # a member, and a column within it
 # Keys of the columns that have a role.
 BY, GROUP, STRATUM, CLUSTER = "by", "group", "stratum", "cluster"
 FREQUENCY = "frequency"  # how many identical rows a row stands for
+GAP = "gap"  # how many rows of a time series were left out just before this one
+REMAINDER = "remainder"  # with a key: what rounding to float64 took from that column's integers
 FEATURES = "features"  # (n, k) means over those rows, which is all that is left of a stream
 
 
@@ -27,19 +29,32 @@ class Profile(NamedTuple):
     title: str
     low: float
     high: float
-    binary: bool
+    zero_or_one: bool
+    whole: bool = False  # its type holds only integers, or only True and False
+    rounding: float = 0.0  # the most that float64 changes one of its integers by
 
     @classmethod
     def of(cls, values: Array, title: str) -> "Profile":
         low, high = float(values.min()), float(values.max())
-        binary = {low, high} <= {0, 1} and np.count_nonzero(values > 0) == np.count_nonzero(
-            values == 1
-        )
-        return cls(title, low, high, bool(binary))
+        zero_or_one = {low, high} <= {0, 1}
+        if zero_or_one:
+            zero_or_one = bool(np.count_nonzero(values > 0) == np.count_nonzero(values == 1))
+        return cls(title, low, high, zero_or_one)
+
+    @property
+    def binary(self) -> bool:
+        """Whether its values are outcomes of trials. Floats that are all 0 may be amounts."""
+        return self.zero_or_one and (self.whole or self.low < self.high)
 
     def merged(self, other: "Profile") -> "Profile":
-        low, high = min(self.low, other.low), max(self.high, other.high)
-        return Profile(self.title, low, high, self.binary and other.binary)
+        return Profile(
+            self.title,
+            min(self.low, other.low),
+            max(self.high, other.high),
+            self.zero_or_one and other.zero_or_one,
+            self.whole and other.whole,
+            max(self.rounding, other.rounding),
+        )
 
 
 class Standardised(NamedTuple):
@@ -123,13 +138,38 @@ class Table:
         scale = math.ldexp(1.0, max(-1000, math.frexp(profile.high / 2 - profile.low / 2)[1] - 1))
         z = values * (1 / scale)
         z -= centre * (1 / scale)
+        if profile.rounding:
+            z += self._remainder(key) / scale
         return Standardised(z, centre, scale)
+
+    def difference(self, first: Key, second: Key) -> Array:
+        """Subtract one finite column from another, exactly even for integers past 2⁵³."""
+        difference = self.finite(first) - self.finite(second)
+        if self.profiles[first].rounding or self.profiles[second].rounding:
+            difference += self._remainder(first) - self._remainder(second)
+        return difference
+
+    def _remainder(self, key: Key) -> Any:
+        known = (REMAINDER, key) in self and key not in self.replaced
+        return self[REMAINDER, key] if known else 0.0
+
+    def times(self) -> Array:
+        """Return each row's place (G, n) in a series from which rows were left out."""
+        if self.replaced:
+            raise ValueError(
+                "This statistic reads the rows in order, and a simulated series cannot keep the "
+                "gaps that missing values leave. Use rs.Blocks(), or fill the gaps."
+            )
+        return (self[GAP] + 1).cumsum(axis=1) - 1
 
     def subset(self, rows: Array) -> "Table":
         """Give some rows of one data set a table of their own."""
         part = self.take(rows[None, None])
         columns = {key: part[key][0] for key in self.columns}
-        members = tuple(member(argument) for argument in next(part.arguments()))
+        members = tuple(
+            each.subset(part._rows()[0], {j: new[0] for j, new in part._replacements(m).items()})
+            for m, each in enumerate(self.members)
+        )
         fresh = {"columns": columns, "members": members, "rows": None, "replaced": {}}
         return replace(part, **fresh, shuffled=self.shuffled)  # type: ignore[arg-type]
 
@@ -148,7 +188,10 @@ class Table:
 
     def profiled(self) -> "Table":
         """Measure the columns again."""
-        profiles = {key: Profile.of(self[key], p.title) for key, p in self.profiles.items()}
+        profiles = {
+            key: Profile.of(self[key], old.title)._replace(whole=old.whole, rounding=old.rounding)
+            for key, old in self.profiles.items()
+        }
         return replace(self, profiles=profiles)
 
     def take(self, picks: Array, *, shuffled: bool = True) -> "Table":
@@ -172,6 +215,19 @@ class Table:
             table = replace(self.take(rows, shuffled=self.shuffled), inflation=self.size / size)
         return replace(table, replaced={**table.replaced, **columns})
 
+    def overwriting(self, places: Sequence[Place], values: Array) -> "Table":
+        """Put values (G, n) in some columns of the user's own objects, and nowhere else."""
+        homes = dict(self.homes)
+        homes.update((place, place) for place in places)
+        return replace(
+            self, homes=homes, replaced={**self.replaced, **dict.fromkeys(places, values)}
+        )
+
+    def with_columns_shuffled(self, rng: np.random.Generator) -> "Table":
+        """Shuffle each column of the user's objects on its own, which makes them independent."""
+        members = tuple(each.with_columns_shuffled(rng) for each in self.members)
+        return replace(self, members=members)
+
     def unstacked(self) -> Iterator["Table"]:
         """Give the data sets one at a time."""
         for g in range(self.stack):
@@ -181,30 +237,41 @@ class Table:
 
     def arrays(self) -> tuple[Any, ...]:
         """Copy the user's arrays for the whole stack, each (G, n, ...)."""
-        return tuple(each.take(*self._changes(m)) for m, each in enumerate(self.members))
+        rows = self._rows()
+        return tuple(each.take(rows, self._replacements(m)) for m, each in enumerate(self.members))
 
     def arguments(self) -> Iterator[tuple[Any, ...]]:
         """Give a fresh copy of each data set, in the objects that the user passed."""
         if self.members and all(each.library == "numpy" for each in self.members):
             yield from zip(*self.arrays(), strict=True)
             return
-        changes = [self._changes(m) for m in range(len(self.members))]
+        rows, changes = self._rows(), [self._replacements(m) for m in range(len(self.members))]
         for g in range(self.stack):
             yield tuple(
                 each.take(rows[g], {j: v[g % len(v)] for j, v in new.items()})
-                for each, (rows, new) in zip(self.members, changes, strict=True)
+                for each, new in zip(self.members, changes, strict=True)
             )
 
-    def _changes(self, m: int) -> tuple[Array, dict[int, Array]]:
-        rows = self.rows
-        if rows is None:
-            rows = np.broadcast_to(np.arange(self.size), (self.stack, self.size))
-        new = {}
+    def arguments_with_gaps(self) -> Iterator[tuple[Any, ...]]:
+        """Do the same, with a row of missing values in the place of each row left out."""
+        for rows, times in zip(self._rows(), self.times(), strict=True):
+            spaced = np.full(times[-1] + 1, -1)
+            spaced[times] = rows
+            yield tuple(each.with_gaps(spaced) for each in self.members)
+
+    def _rows(self) -> Array:
+        if self.rows is None:
+            return np.broadcast_to(np.arange(self.size), (self.stack, self.size))
+        return self.rows
+
+    def _replacements(self, m: int) -> dict[int, Array]:
+        """Return the new values of member m's columns. A column of text stays text."""
+        replacements = {}
         for key, values in self.replaced.items():
             home, j = self.homes.get(key, (None, 0))
             if home == m:
-                new[j] = values if self.members[m].is_numeric(j) else values.astype(str)
-        return rows, new
+                replacements[j] = values if self.members[m].is_numeric(j) else values.astype(str)
+        return replacements
 
 
 def middle(values: Array) -> Array:

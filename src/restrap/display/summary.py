@@ -1,5 +1,6 @@
 """The summary of a result that a statistician would paste into an email."""
 
+import math
 from collections.abc import Sequence
 
 from restrap.display.tables import Record, Report, label, rounded
@@ -40,10 +41,14 @@ def summary(records: Sequence[Record], about: Record) -> Report:
             *(label(record[key]) for key in (*labels, "name")),
             *figures,
             f"none {marks}" if record["reason"] else interval,
-            *("-" if record["reason"] else f"{record['p_value']:.2g}" for _ in tests),
+            *(_p_value(record) for _ in tests),
             *(f"{record['n']:,}" for _ in counts),
             "" if record["reason"] else f"{record['method']}{scale} {marks}".strip(),
         ])  # fmt: skip
     header = [*header, *tests, *counts, "method"]
     numeric = [len(labels) < j < len(header) - 1 for j in range(len(header))]
     return Report(title, header, rows, numeric, [f"({j}) {note}" for note, j in notes.items()])
+
+
+def _p_value(record: Record) -> str:
+    return "-" if record["reason"] or math.isnan(record["p_value"]) else f"{record['p_value']:.2g}"

@@ -9,11 +9,13 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.engine.problem import GROUPS, LeftOutValues, Paired, Problem
 from restrap.engine.runner import Runner
-from restrap.statistics.base import OPERATORS, combined_traits
+from restrap.statistics.base import OPERATORS, contrast_traits
 
 
 def _shared(lists: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
-    return tuple(name for name in lists[0] if all(name in own for own in lists))
+    """Return the methods that all groups have. A test is inverted within one fit alone."""
+    common = [name for name in lists[0] if all(name in methods for methods in lists)]
+    return tuple(name for name in common if name != "inversion")
 
 
 class Contrast(Problem):
@@ -47,17 +49,17 @@ class Contrast(Problem):
         estimate = self._contrasted([group.estimate for group in groups])
         names = [*baseline.names] * len(others)
         super().__init__(names, sum(group.rows for group in groups), terms, estimate)
-        self.traits = [combined_traits(symbol, own, own) for own in baseline.traits] * len(others)
+        self.traits = [contrast_traits(symbol, traits) for traits in baseline.traits] * len(others)
         self.scalar = baseline.scalar and len(others) == 1
         self.has_errors = all(group.has_errors for group in groups)
         self.ordered, self.lacks_some_errors = baseline.ordered, baseline.lacks_some_errors
+        self.is_model = baseline.is_model
         self.draws = sum(group.draws for group in groups)
         self.batch_size = min(group.batch_size for group in groups)
         self.seconds = sum(group.seconds for group in groups)
 
     def _contrasted(self, values: Sequence[Array]) -> Array:
-        contrasts = np.concatenate([OPERATORS[self._symbol](own, values[0]) for own in values[1:]])
-        return np.where(np.isinf(contrasts), np.nan, contrasts)
+        return np.concatenate([OPERATORS[self._symbol](group, values[0]) for group in values[1:]])
 
     def _combined_error(self, values: Sequence[Array], errors: Sequence[Array]) -> Array:
         base, base_error = values[0], errors[0]
@@ -141,6 +143,13 @@ class Contrast(Problem):
     def pull_of_extremes(self) -> Array:
         pulls = [group.pull_of_extremes() for group in self._groups]
         return self._combined_error([group.estimate for group in self._groups], pulls)
+
+    def values_reached(self) -> tuple[Array, Array]:
+        lowest, highest = super().values_reached()
+        if self._symbol == "/":
+            positive = [group.values_reached()[0] >= 0 for group in self._groups]
+            lowest[np.concatenate([side & positive[0] for side in positive[1:]])] = 0
+        return lowest, highest
 
     def columns(self) -> Iterator[Array]:
         return itertools.chain.from_iterable(group.columns() for group in self._groups)

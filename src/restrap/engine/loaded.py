@@ -6,6 +6,8 @@ from typing import Any
 from restrap.data.source import Source
 from restrap.data.table import BY, GROUP, Table
 from restrap.schemes.base import Scheme
+from restrap.schemes.blocks import Blocks
+from restrap.schemes.sieve import Sieve
 from restrap.statistics.base import Statistic
 from restrap.statistics.lookup import as_statistic
 
@@ -40,7 +42,13 @@ class Request:
             if labels is not None:
                 source.label(labels, role, role)
         self.scheme.request(source)
-        return as_statistic(self.statistic, source).request(source)
+        if isinstance(self.scheme, Blocks | Sieve):
+            source.keep_time()
+        statistic = as_statistic(self.statistic, source)
+        weights = statistic.weight_columns()
+        if all(column is not None for column in weights):
+            source.drop_weightless(weights)
+        return statistic.request(source)
 
     def load(self, data: Any) -> Loaded:
         """Validate data in memory."""
@@ -48,7 +56,7 @@ class Request:
         statistic, table = self(source), source.table(self.nan_policy)
         if table.size < 2:
             raise ValueError("There is only one row of data; the bootstrap needs at least 2.")
-        omitted = source.size - table.size
+        omitted = source.size - source.n_weightless - table.size
         return Loaded(
             statistic, self.scheme, table, source.levels, table.size, omitted, source.library
         )

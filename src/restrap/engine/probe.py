@@ -1,37 +1,41 @@
-"""Find a maximum or minimum that is blended into a user's function, as in max − mean.
+"""Call a user's function on altered data, to learn what its replicates cannot show."""
 
-Such a blend leaves no atom in the replicates, but it has a kink: tie two rows at the top, and
-raising one of them moves the maximum while lowering it does not.
-"""
-
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import Table
+from restrap.data.table import Key, Table
+
+Evaluate = Callable[[Table], Array]  # the statistic (K, B) on a stack of data sets
 
 _NUDGES = np.array([0, 1, -1, 2, -2])
 _STEP = 1e-3  # of the spacing between the outermost values
-_MOST_COLUMNS = 3
+_SINGLE_COLUMNS = 3  # are altered one at a time, and the rest all together
+_SHUFFLES = 20  # each gives a signed effect either sign, so one sign is missed once in a million
 
 
-def pull_of_extremes(table: Table, evaluate: Callable[[Table], Array], count: int) -> Array:
-    """Give each figure's kink, times the spacing of the outermost values."""
+def _column_sets(table: Table) -> list[Sequence[Key]]:
+    keys = [key for key in table.measured if np.isfinite(table[key]).all()]
+    singles = [[key] for key in keys[:_SINGLE_COLUMNS]]
+    return [*singles, keys[_SINGLE_COLUMNS:]] if keys[_SINGLE_COLUMNS:] else [*singles]
+
+
+def pull_of_extremes(table: Table, evaluate: Evaluate, count: int) -> Array:
+    """Return each component's sensitivity to a maximum or minimum, as in max − mean.
+
+    Such a blend leaves no atom in the replicates, but it has a kink: tie two rows at the top, and
+    raising one of them moves the maximum while lowering it does not.
+    """
     pull = np.zeros(count)
-    for key in table.measured[:_MOST_COLUMNS] if table.size >= 8 else ():
-        (values,) = table[key]
-        if not np.isfinite(values).all() or (values == values.round()).all():
-            continue  # the function may rely on whole numbers
+    for keys in _column_sets(table) if table.size >= 8 else ():
         for sign in (1, -1):
-            outer = np.argpartition(sign * values, -4)[-4:]
-            fourth, *_, second, first = outer[np.argsort(sign * values[outer])]
-            nudged = np.tile(values, (len(_NUDGES), 1))
-            nudged[:, second] = (
-                values[first] + _NUDGES * _STEP * (values[first] - values[fourth]) / 2
-            )
+            nudged = {key: _nudged(table[key][0], sign) for key in keys}
+            nudged = {key: values for key, values in nudged.items() if np.ptp(values, axis=0).any()}
+            if not nudged:
+                continue
             try:
-                tied, up, down, far_up, far_down = evaluate(table.replacing({key: nudged})).T
+                tied, up, down, far_up, far_down = evaluate(table.replacing(nudged)).T
             except Exception:  # it may reject values that are not in the data
                 continue
             kink, twice = up + down - 2 * tied, far_up + far_down - 2 * tied
@@ -39,3 +43,38 @@ def pull_of_extremes(table: Table, evaluate: Callable[[Table], Array], count: in
             straight = np.abs(twice - 2 * kink) < 0.1 * np.abs(kink)
             pull = np.maximum(pull, np.where(straight, np.abs(kink) / _STEP, 0))
     return pull
+
+
+def _nudged(values: Array, sign: int) -> Array:
+    """Return copies of a column whose second most extreme value lies around the most extreme."""
+    ranked = sign * values
+    outer = np.argpartition(ranked, -4)[-4:]
+    fourth, *_, second, first = outer[np.argsort(ranked[outer])]
+    copies = np.tile(values, (len(_NUDGES), 1))
+    copies[:, second] = values[first] + _NUDGES * _STEP * (values[first] - values[fourth]) / 2
+    return copies
+
+
+def values_reached(table: Table, evaluate: Evaluate, estimate: Array) -> tuple[Array, Array]:
+    """Return the lowest and highest values (K,) that the statistic takes on altered data.
+
+    A difference turns negative and a mean passes 1; a distance or a correlation does not.
+    """
+    lowest = highest = estimate
+    for altered in _alterations(table):
+        try:
+            values = evaluate(altered)[:, 0]
+        except Exception:  # it may reject values that are not in the data
+            continue
+        lowest, highest = np.fmin(lowest, values), np.fmax(highest, values)
+    return lowest, highest
+
+
+def _alterations(table: Table) -> Iterator[Table]:
+    """Yield the data negated, rescaled, and with the links between their columns broken."""
+    for keys in [table.measured, *_column_sets(table)]:
+        for factor in (-1, 1e-6, 1e6) if keys else ():
+            yield table.replacing({key: factor * table[key] for key in keys})
+    rng = np.random.default_rng(0)
+    for _ in range(_SHUFFLES):
+        yield table.with_columns_shuffled(rng)

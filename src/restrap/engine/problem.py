@@ -45,6 +45,8 @@ class Problem:
     ordered = True  # columns() keeps neighbouring rows together
     draws = 1  # the work of one resample
     batch_size = 2**14
+    is_model = False
+    unpaired_clusters = 0  # that lack a group which most clusters have
     seconds = 0.0  # for one resample, where that runs Python code
 
     def __init__(
@@ -121,6 +123,11 @@ class Problem:
     def pull_of_extremes(self) -> Array:
         """Give how far (K,) the figures move with a maximum or minimum that they depend on."""
         return np.zeros(len(self.estimate))
+
+    def values_reached(self) -> tuple[Array, Array]:
+        """Return the lowest and highest values (K,) that other data are seen to give."""
+        unbounded = np.full(len(self.estimate), np.inf)
+        return -unbounded, unbounded
 
     def columns(self) -> Iterator[Array]:
         """Give the data (G, n) that diagnostics should look at."""

@@ -12,9 +12,10 @@ from restrap.data.table import Table
 from restrap.data.units import Units
 from restrap.engine.bound import Bound
 from restrap.engine.null_test import NullTest
-from restrap.engine.probe import pull_of_extremes
+from restrap.engine.probe import pull_of_extremes, values_reached
 from restrap.engine.problem import GROUPS, LeftOutValues, Problem
 from restrap.engine.runner import Runner, spans
+from restrap.models.base import Model
 from restrap.models.least_squares import LinearFit
 from restrap.schemes.base import Scheme
 from restrap.schemes.batch import LeftOut
@@ -60,6 +61,7 @@ class Resampling(Problem):
             evaluator.names, sampler.terms.rows or table.count, sampler.terms, bound.estimate
         )
         self.traits, self.scalar = evaluator.traits, evaluator.scalar
+        self.is_model = isinstance(statistic, Model)
         self.lacks_some_errors = evaluator.lacks_some_errors
         self.ordered = bool(table.previews or table.pilots) or not table.shuffled
         self.draws, self.batch_size = sampler.draws * evaluator.effort, sampler.batch_size
@@ -184,6 +186,11 @@ class Resampling(Problem):
         if not self.statistic.stacks:
             return super().pull_of_extremes()
         return pull_of_extremes(self.data, self.evaluate, len(self.estimate))
+
+    def values_reached(self) -> tuple[Array, Array]:
+        if not (self.statistic.opaque and self.statistic.stacks):
+            return super().values_reached()
+        return values_reached(self.data, self.evaluate, self.estimate)
 
     def columns(self) -> Iterator[Array]:
         if self.table is self.data and not self.data.previews:

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.errors import warn
 from restrap.inference.auto import Choice, automatic, named
-from restrap.inference.diagnostics import Diagnostic
+from restrap.inference.diagnostics import Diagnostic, fixed_points, untestable
 from restrap.inference.evidence import Evidence
 
 SIDES = {"two-sided": [0, 1], "greater": [0], "less": [1]}  # the ends that are finite
@@ -59,7 +60,7 @@ class Analysis:
         evidence, sides = self.evidence, SIDES[alternative]
         tail = np.full(len(evidence.estimate), (1 - level) / len(sides))
         if simultaneous:
-            tail = self._joint_tail(1 - level, sides)
+            tail = self._joint_tails(sides)(np.full(len(tail), 1 - level))
         rows = {}
         for choice in self._choices:
             if problem := self._too_few(choice, float(tail.min())):
@@ -68,6 +69,9 @@ class Analysis:
                 continue
             ends, errors = (own.tolist() for own in choice.curve.limits(tail))
             served = choice.figures.tolist()
+            if choice.curve.stuck and not evidence.terms.exhaustive:
+                for k in np.flatnonzero(choice.curve.stuck(tail)[:, sides].any(axis=1)).tolist():
+                    self.findings.setdefault(k, []).append(_stuck(choice.method))
             for k in self.figures:
                 if served[k]:
                     rows[k] = self._row(choice, k, ends[k], errors[k], sides)
@@ -79,8 +83,7 @@ class Analysis:
     ) -> Row:
         component, findings = k // self.evidence.problem.stack, self.findings.get(k, [])
         if self._default:
-            traits = self.evidence.problem.traits[component]
-            ends = [min(max(end, traits.low), traits.high) for end in ends]
+            ends = self._within_range(k, ends)
         if any(math.isnan(ends[side]) for side in sides):
             message = f"The {choice.method} interval is undefined here; try method='percentile'."
             findings = [*findings, Diagnostic("undefined", message, True)]
@@ -96,6 +99,17 @@ class Analysis:
         scale = choice.scales[component].name if choice.scales else "identity"
         return Row(ends[0], ends[1], errors[0], errors[1], choice.method, scale, findings)
 
+    def _within_range(self, k: int, ends: list[float]) -> list[float]:
+        evidence = self.evidence
+        traits = evidence.problem.traits[k // evidence.problem.stack]
+        low, high = traits.low, traits.high
+        if traits.opaque:
+            lowest, highest = (float(end[k]) for end in evidence.ends)
+            # Finding a function's range costs calls, so it waits until a limit may have left it.
+            if any(ends[0] < bound <= lowest or highest <= bound < ends[1] for bound in (-1, 0, 1)):
+                low, high = (float(end[k]) for end in evidence.apparent_range)
+        return [min(max(end, low), high) for end in ends]
+
     def _too_few(self, choice: Choice, tail: float) -> Diagnostic | None:
         resolution, count = choice.curve.resolution, self.evidence.count
         if tail >= resolution * (1 - 1e-9) or self.evidence.terms.exhaustive:
@@ -109,36 +123,74 @@ class Analysis:
         )
         return Diagnostic("few_resamples", message, True)
 
-    def _joint_tail(self, miss: float, sides: list[int]) -> Array:
-        """Find the tail at which a data set's replicates lie inside together (Beran, 1988)."""
+    def _joint_tails(self, sides: list[int]) -> Callable[[Array], Array]:
+        """Return the map from joint miss rates (K,) to the tails that give them (Beran, 1988).
+
+        At those tails, a data set's replicates lie inside all its intervals together.
+        """
         evidence, stack = self.evidence, self.evidence.problem.stack
-        only = self._choices[0].curve.draws if len(self._choices) == 1 else None
+        varying = ~fixed_points(self.findings, len(evidence.estimate))
+        choices = [choice for choice in self._choices if (choice.figures & varying).any()]
+        only = choices[0].curve.draws if len(choices) == 1 else None
         draws = only() if only else evidence.values
-        tail = np.full(len(evidence.estimate), miss / len(sides))
+        count, families = draws.shape[1], []
         for g in range(stack):
-            own = [k for k in self.figures if k % stack == g]
-            if len(own) < 2:
-                continue
-            count, alone = draws.shape[1], miss / len(sides)
-            ranks = draws[own].argsort(axis=1, kind="stable").argsort(axis=1) + 0.5
-            # A low limit fails when the root is high, and the reverse.
-            outermost = np.min([(count - ranks, ranks)[side].min(axis=0) for side in sides], axis=0)
-            found = np.quantile(outermost, miss) / count if miss * count >= 10 else 0
-            tail[own] = np.clip(found, alone / len(own), alone)
-        return tail
+            family = [k for k in self.figures if k % stack == g and varying[k]]
+            if len(family) > 1:
+                ranks = draws[family].argsort(axis=1, kind="stable").argsort(axis=1) + 0.5
+                # A low limit fails when the root is high, and the reverse.
+                depths = [(count - ranks, ranks)[side].min(axis=0) for side in sides]
+                families.append((family, np.sort(np.min(depths, axis=0)) / count))
+
+        def tails(miss: Array) -> Array:
+            alone = miss / len(sides)
+            found = alone.copy()
+            for family, depths in families:
+                joint = np.interp(miss[family] * (count - 1), np.arange(count), depths)
+                joint[miss[family] * count < 10] = 0  # too few misses to go on: Bonferroni's
+                found[family] = np.clip(joint, alone[family] / len(family), alone[family])
+            return found
+
+        return tails
 
     def diagnostics(self) -> list[list[Diagnostic]]:
         """Give each figure's findings."""
         return [self.findings.get(k, []) for k in self.figures]
 
-    def tests(self, null: Array, alternative: str) -> list[tuple[float, list[Diagnostic]]]:
+    def tests(
+        self, null: Array, alternative: str, *, simultaneous: bool = False
+    ) -> list[tuple[float, list[Diagnostic]]]:
         """Give the least 1 − level at which each figure's interval excludes its null value."""
-        nulls, values = np.zeros((2, len(self.evidence.estimate)))
-        nulls[self.figures], values[:], sides = null, np.nan, SIDES[alternative]
+        nulls, tails = np.full((2, len(self.evidence.estimate)), np.nan)
+        nulls[self.figures], sides = null, SIDES[alternative]
         for choice in self._choices:
-            tails = choice.curve.tails(nulls)[:, sides].min(axis=1)
-            values[choice.figures] = np.minimum(len(sides) * tails, 1)[choice.figures]
+            found = choice.curve.tails(np.nan_to_num(nulls))[:, sides].min(axis=1)
+            tails[choice.figures] = found[choice.figures]
+        values = np.minimum(len(sides) * tails, 1)
+        if simultaneous:
+            values = _least_miss(self._joint_tails(sides), tails, values)
+        for k, finding in untestable(self.evidence, nulls):
+            self.findings.setdefault(k, []).append(finding._replace(fatal=self._default))
+            values[k] = np.nan if self._default else values[k]
         return list(zip(values[self.figures].tolist(), self.diagnostics(), strict=True))
+
+
+def _least_miss(joint_tails: Callable[[Array], Array], tails: Array, alone: Array) -> Array:
+    """Find by bisection the least joint miss rates, from alone up, that give these tails."""
+    low, high = np.nan_to_num(alone, nan=1.0), np.ones(len(alone))
+    for _ in range(50):
+        middle = np.sqrt(low) * np.sqrt(high)
+        reached = joint_tails(middle) >= tails
+        low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+    return np.where(np.isnan(alone), np.nan, high)
+
+
+def _stuck(method: str) -> Diagnostic:
+    message = (
+        f"The {method} level lies beyond the last replicate, so that limit is too short. Raise "
+        "n_resamples, or use the default method."
+    )
+    return Diagnostic("out_of_reach", message, False)
 
 
 _UNBOUNDED = {

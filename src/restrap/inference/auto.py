@@ -5,7 +5,7 @@ so that intervals nest and p-values agree with them.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from restrap.engine.problem import Paired
 from restrap.errors import listing, one_of
 from restrap.inference import exact, intervals
 from restrap.inference.curve import Curve
-from restrap.inference.diagnostics import Diagnostic, diagnose, lopsided
+from restrap.inference.diagnostics import Diagnostic, diagnose, fixed_points, lopsided
 from restrap.inference.evidence import Evidence, is_small
 from restrap.inference.inversion import inversion
 from restrap.inference.studentized import Scale, expanded_studentized, on_range_scales, studentized
@@ -36,6 +36,7 @@ METHODS: dict[str, Callable[[Evidence], Curve]] = {
     "clopper_pearson": exact.clopper_pearson,
     "wilson": exact.wilson,
 }
+_MOVE_LEVELS = ("bca", "expanded", "expanded_bca")  # perhaps to beyond the last replicate
 
 
 class Choice(NamedTuple):
@@ -94,7 +95,11 @@ def _suited(evidence: Evidence, method: str, left: Array) -> Choice | None:
         widening = intervals.widened(np.array([0.975]), *evidence.influence.uncertainty) / 1.959964
         if "bca" in terms.methods and widening.max() < 1.005:
             method = "bca"
-    return Choice(method, left, METHODS[method](evidence)) if left.any() else None
+    if not left.any():
+        return None
+    build: Any = METHODS[method]
+    curve = build(evidence, extrapolate=True) if method in _MOVE_LEVELS else build(evidence)
+    return Choice(method, left, curve)
 
 
 def _standing(findings: dict[int, list[Diagnostic]], count: int) -> Array:
@@ -117,6 +122,9 @@ def automatic(evidence: Evidence) -> Verdict:
         if name
     ]
     left = standing & resampled
+    if (fixed := left & fixed_points(findings, len(left))).any():
+        choices.append(Choice("percentile", fixed, intervals.percentile(evidence)))
+        left = left & ~fixed
     for method in evidence.terms.preferred:
         if left.any() and (choice := _suited(evidence, method, left)):
             choices.append(choice)

@@ -21,6 +21,7 @@ class Curve:
     resolution: float = 0.0  # the smallest tail that the resamples can show
     draws: Callable[[], Array] | None = None  # (K, B) whose joint law makes intervals simultaneous
     known_tails: Callable[[Array], Array] | None = None  # a direct way to tails(null)
+    stuck: Callable[[Array], Array] | None = None  # which limits (K, 2) stop at the last replicate
 
     def tails(self, null: Array) -> Array:
         """Give the least tails (K, 2) at which the low, and the high, limit excludes null."""

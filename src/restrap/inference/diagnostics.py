@@ -10,7 +10,7 @@ import numpy as np
 
 from restrap.arrays import Array
 from restrap.inference.columns import heavily_tied
-from restrap.inference.evidence import Evidence
+from restrap.inference.evidence import Evidence, why_resamples_fail
 
 _MOST_FAILED = 0.02  # nearly all of one tail of a 95% interval
 _FEWEST_RESAMPLES = 199
@@ -87,14 +87,51 @@ def _failed(evidence: Evidence, watched: Array) -> Findings:
         cause = f" (the first with {type(error).__name__}: {error})" if error else ""
         return (
             f"The statistic failed on {failed[k]:,} of {evidence.count:,} resamples{cause}, which "
-            "are left out. If a rare class or level drops out of them, use rs.Stratified(...). "
-            "For a regression, keep the predictors fixed with rs.Wild(), given any cluster=, or "
-            "with rs.ParametricResidual() for a GLM, whose refits also fail by separation."
+            f"are left out. {why_resamples_fail(evidence.problem)}"
         )
 
     many = failed > _MOST_FAILED * evidence.count
     yield from _flag(watched & many, "failed", message, fatal=True)
     yield from _flag(watched & (failed > 0) & ~many, "failed", message, fatal=False)
+
+
+def _sign_flips(evidence: Evidence, watched: Array) -> Findings:
+    """Look for replicates that are mirror images of the others, as an eigenvector's can be."""
+    opaque = [traits.opaque for traits in evidence.problem.traits]
+    if not any(opaque):
+        return
+    low, high = evidence.ends
+    watched = watched & evidence.each(opaque) & (low < 0) & (high > 0)
+    candidates, flipping = np.flatnonzero(watched), np.zeros(len(watched), bool)
+    for k in candidates:
+        values = evidence.values[k]
+        if flipping[k] or not _is_mirrored(values[np.isfinite(values)]):
+            continue
+        # The smaller entries of the same vector flip on the same resamples.
+        positive, negative = (
+            evidence.values[candidates][:, side] for side in (values > 0, values < 0)
+        )
+        first, second = np.nanmean(positive, axis=1), np.nanmean(negative, axis=1)
+        error = (
+            np.nanstd(evidence.values[candidates], axis=1)
+            / min(positive.shape[1], negative.shape[1]) ** 0.5
+        )
+        flipping[candidates] |= (first * second < 0) & (np.abs(first - second) > 4 * error)
+    message = (
+        "The statistic's sign flips between resamples, as that of an eigenvector or a loading "
+        "does. Align it with its value on the data: return v * np.sign(v @ reference)."
+    )
+    yield from _flag(flipping, "sign_flips", message, fatal=True)
+
+
+def _is_mirrored(values: Array) -> bool:
+    """Say whether values form two clumps of like size, well apart on either side of zero."""
+    rarer = values[values < 0 if 2 * np.count_nonzero(values < 0) < len(values) else values > 0]
+    if len(rarer) < max(5, 0.005 * len(values)):
+        return False
+    lower, size, upper = np.quantile(np.abs(values), [0.25, 0.5, 0.75])
+    # For one normal clump that straddles zero, the rarer side's size is under a fifth of size.
+    return 0 < 2 * (upper - lower) < size and abs(np.median(np.abs(rarer)) - size) < size / 2
 
 
 def _extreme(evidence: Evidence, watched: Array) -> Findings:
@@ -158,12 +195,41 @@ def _constant(evidence: Evidence, watched: Array) -> Findings:
 
     def message(k: int) -> str:
         cause = "Every resample gives the same value" if varies[k] else "The data do not vary"
-        return (
-            f"{cause}, so resampling cannot measure the uncertainty, which is not zero. "
-            "Collect more data, or use a model-based interval."
-        )
+        mend = "Collect more data, or use a model-based interval."
+        if not varies[k] and all(np.isin(column, (0, 1)).all() for column in columns):
+            mend += " If these zeros or ones are outcomes of trials, ask for 'proportion'."
+        return f"{cause}, so resampling cannot measure the uncertainty, which is not zero. {mend}"
 
-    yield from _flag(constant & ~(varies & known), "constant", message, fatal=True)
+    # A curve may be pinned at some points, as a ROC curve is at its ends, and vary at the others.
+    on_curve = evidence.each([t.on_curve for t in traits])
+    fixed = constant & on_curve & (on_curve & (high - low > 4e-15 * np.abs(high))).any()
+    note = (
+        "This point is the same in every resample, so its interval has no width. That is right "
+        "only if the point is fixed by definition."
+    )
+    yield from _flag(fixed, "fixed_point", note, fatal=False)
+    yield from _flag(constant & ~fixed & ~(varies & known), "constant", message, fatal=True)
+
+
+def fixed_points(findings: dict[int, list[Diagnostic]], count: int) -> Array:
+    """Mark the points of a curve that no resample moves."""
+    fixed = np.zeros(count, bool)
+    fixed[[k for k, found in findings.items() if any(f.kind == "fixed_point" for f in found)]] = (
+        True
+    )
+    return fixed
+
+
+def _rounding(evidence: Evidence, watched: Array) -> Findings:
+    rounding = [traits.rounding for traits in evidence.problem.traits]
+    if any(rounding):
+        message = (
+            "The data are integers too large for float64 to hold exactly, and their rounding is "
+            "not small beside the uncertainty. Subtract a starting value, or take differences, "
+            "while they are still integers."
+        )
+        coarse = evidence.moments[1] < 10 * evidence.each(rounding)
+        yield from _flag(watched & coarse, "rounding", message, fatal=True)
 
 
 def _bags(evidence: Evidence, watched: Array) -> Findings:
@@ -294,6 +360,14 @@ def _design(evidence: Evidence, watched: Array) -> Findings:
     if evidence.count < _FEWEST_RESAMPLES and not terms.exhaustive:
         message = f"{evidence.count} resamples are too few for a steady interval; use 999 or more."
         yield from _flag(watched, "few_resamples", message, fatal=False)
+    if unpaired := evidence.problem.unpaired_clusters:
+        message = (
+            f"{unpaired:,} of the clusters lack a partner: they have no rows in some group, which "
+            "can widen the interval a great deal. To compare complete clusters alone, drop the "
+            "others first, as with frame.dropna().groupby(cluster).filter(lambda rows: "
+            "rows[group].nunique() == n_groups)."
+        )
+        yield from _flag(watched, "unpaired_clusters", message, fatal=False)
     if terms.lone_strata:
         message = (
             f"{terms.lone_strata:,} of the strata hold one {terms.unit} and so add no variance; "
@@ -302,9 +376,30 @@ def _design(evidence: Evidence, watched: Array) -> Findings:
         yield from _flag(watched, "lone_strata", message, fatal=False)
 
 
+def untestable(evidence: Evidence, nulls: Array) -> Findings:
+    """Find users' functions that are tested against 0, but can have only one sign."""
+    opaque = [traits.opaque for traits in evidence.problem.traits]
+    if not any(opaque):
+        return
+    low, high = evidence.ends
+    suspect = (
+        evidence.each(opaque) & (nulls == 0) & (evidence.estimate != 0) & ((low >= 0) | (high <= 0))
+    )
+    if not suspect.any():
+        return
+    message = (
+        "The statistic seems unable to change sign, so 0 is not inside its range and no interval "
+        "can test it. If another value means no effect, give that as null. An F, a chi-square or "
+        "a distance needs a test with the null imposed, such as scipy.stats.permutation_test."
+    )
+    low, high = evidence.apparent_range
+    one_signed = suspect & ((low == 0) | (high == 0))
+    yield from _flag(one_signed, "untestable", message, fatal=True)
+
+
 # In order: a figure that is refused is not looked at further.
 _OF_RESAMPLING = (
-    _too_small, _failed, _extreme, _bags, _constant, _one_sided, _pole,
+    _too_small, _failed, _sign_flips, _extreme, _bags, _constant, _one_sided, _pole,
     _influential, _degenerate, _design,
 )  # fmt: skip
 
@@ -314,7 +409,7 @@ def diagnose(evidence: Evidence, resampled: Array) -> dict[int, list[Diagnostic]
     findings: dict[int, list[Diagnostic]] = {}
     standing = np.ones(len(resampled), bool)
     watched = resampled
-    for check in [_undefined, *(_OF_RESAMPLING if resampled.any() else ()), _serial]:
+    for check in [_undefined, _rounding, *(_OF_RESAMPLING if resampled.any() else ()), _serial]:
         for k, diagnostic in check(evidence, watched if check in _OF_RESAMPLING else standing):
             if standing[k]:
                 findings.setdefault(k, []).append(diagnostic)

@@ -125,6 +125,16 @@ class Evidence:
         return Influence(self.problem.leave_out(self.runner, groups), self.estimate)
 
     @cached_property
+    def apparent_range(self) -> tuple[Array, Array]:
+        """The range of a user's function: −1, 0 or 1 if nothing is seen to cross it."""
+        lowest, highest = self.problem.values_reached()
+        lowest, highest = np.fmin(lowest, self.ends[0]), np.fmax(highest, self.ends[1])
+        rounding = 1e-9 * np.abs(self.estimate)
+        low = np.select([lowest >= -rounding, lowest >= -1 - 1e-9], [0, -1], -np.inf)
+        high = np.select([highest <= rounding, highest <= 1 + 1e-9], [0, 1], np.inf)
+        return low, high
+
+    @cached_property
     def exact(self) -> Sequence[Any]:
         return self.problem.exact()
 
@@ -237,6 +247,35 @@ def gather(
     evidence = [Evidence(p, runner.local, *own) for p, own in zip(problems, outputs, strict=True)]
     if all(math.isnan(own.replicates[0, 0]) and not own.valid.any() for own in evidence):
         raise problems[0].failure(0) or BootstrapFailure(
-            problems[0].reason or "The statistic is undefined on every resample."
+            problems[0].reason
+            or "The statistic is a number on the data, but on none of their resamples. "
+            + why_resamples_fail(problems[0])
         )
     return evidence
+
+
+def why_resamples_fail(problem: Problem) -> str:
+    """Name the likely cause of failed resamples, and a mend other than the scheme in use."""
+    terms = problem.terms
+    scheme = type(terms.scheme).__name__
+    if scheme in ("Parametric", "Sieve"):
+        return "The model may simulate values that the statistic cannot take; choose another."
+    if scheme in ("Wild", "Residual", "ParametricResidual"):
+        return "Some new responses leave the fit without a solution. Use fewer parameters."
+    if problem.is_model:
+        cluster = "cluster=..." if terms.unit == "cluster" else ""
+        return (
+            f"A resample lacks some {terms.unit}s, so a rare level can drop out, or the classes of "
+            f"a GLM can separate. Merge rare levels, or keep the predictors fixed with "
+            f"rs.Wild({cluster}), or with rs.ParametricResidual() for a GLM."
+        )
+    mend = {
+        "IID": "Keep its rows in every resample with rs.Stratified(...).",
+        "Stratified": "Make it a stratum of its own, or merge it with another.",
+        "Cluster": "Give the clusters that hold it strata= of their own, or merge it with another.",
+        "Subsample": "Raise the size of the subsamples.",
+    }.get(scheme, "Merge it with another, or collect more data.")
+    return (
+        f"A resample repeats some {terms.unit}s and lacks others, so values can tie and a rare "
+        f"class or level can drop out. {mend}"
+    )

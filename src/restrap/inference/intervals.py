@@ -10,9 +10,25 @@ from restrap.arrays import Array
 from restrap.inference.curve import Curve, Limits, both
 from restrap.inference.evidence import Evidence
 
+# Takes tails (K,) to the normal scores (K, 2) of the levels to read, and those levels' noise.
+Moved = Callable[[Array], tuple[Array, Array | None]]
+
 
 def _resampled(evidence: Evidence, limits: Callable[[Array], Limits]) -> Curve:
     return Curve(limits, 1 / (evidence.count + 1))
+
+
+def _at_moved_levels(evidence: Evidence, moved: Moved, *, extrapolate: bool) -> Curve:
+    """Read the replicates at levels that a method has moved, perhaps past the last of them."""
+    ordered, resolution = evidence.sorted, 1 / (evidence.count + 1)
+    if extrapolate:
+        return Curve(lambda tail: ordered.extrapolated(*moved(tail)), resolution)
+
+    def limits(tail: Array) -> Limits:
+        scores, noise = moved(tail)
+        return ordered.quantiles(ndtr(scores), noise)
+
+    return Curve(limits, resolution, stuck=lambda tail: ordered.out_of_reach(ndtr(moved(tail)[0])))
 
 
 def normal(evidence: Evidence) -> Curve:
@@ -49,53 +65,56 @@ def widened(levels: Array, degrees: Any, retained: Any) -> Array:
     return stdtrit(np.maximum(degrees, 1), levels) / np.sqrt(retained)
 
 
-def expanded(evidence: Evidence) -> Curve:
+def expanded(evidence: Evidence, *, extrapolate: bool = False) -> Curve:
     """Give percentiles at levels that make them as wide as Student's t (Hesterberg, 2015)."""
     terms = evidence.terms
 
-    def limits(tail: Array) -> Limits:
-        return evidence.sorted.quantiles(ndtr(widened(both(tail), terms.degrees, terms.retained)))
+    def moved(tail: Array) -> tuple[Array, None]:
+        scores = widened(both(tail), terms.degrees, terms.retained)
+        return scores, None
 
-    return _resampled(evidence, limits)
+    return _at_moved_levels(evidence, moved, extrapolate=extrapolate)
 
 
-def _corrected(evidence: Evidence, acceleration: Any, score: Callable[[Array], Array]) -> Curve:
+def _corrected(evidence: Evidence, acceleration: Any, score: Callable[[Array], Array]) -> Moved:
     """Move the levels by Efron's (1987) bias correction and acceleration."""
     below, ties = evidence.position
     least = 0.5 / evidence.count
     share = np.clip(below + ties / 2, least, 1 - least)[:, None]
     z0, a = ndtri(share), np.reshape(acceleration, (-1, 1))
 
-    def limits(tail: Array) -> Limits:
+    def moved(tail: Array) -> tuple[Array, Array]:
         z = np.clip(z0 + score(both(tail)), -1e6, 1e6)
         shrink = np.maximum(1 - a * z, 1e-9)
-        moved = z0 + z / shrink
-        levels = ndtr(moved)
+        scores = z0 + z / shrink
+        levels = ndtr(scores)
         # z0 is estimated from the same replicates, and its error moves the levels.
-        slope = (1 + shrink**-2) * np.exp((z0 * z0 - moved * moved) / 2)
+        slope = (1 + shrink**-2) * np.exp((z0 * z0 - scores * scores) / 2)
         shared = np.minimum(levels, share) - levels * share
         noise = levels * (1 - levels) + slope * (slope * share * (1 - share) - 2 * shared)
-        return evidence.sorted.quantiles(levels, np.maximum(noise, 0))
+        return scores, np.maximum(noise, 0)
 
-    return _resampled(evidence, limits)
+    return moved
 
 
 def bc(evidence: Evidence) -> Curve:
     """Give the bias-corrected percentile interval."""
-    return _corrected(evidence, 0.0, ndtri)
+    return _at_moved_levels(evidence, _corrected(evidence, 0.0, ndtri), extrapolate=False)
 
 
-def bca(evidence: Evidence) -> Curve:
+def bca(evidence: Evidence, *, extrapolate: bool = False) -> Curve:
     """Give the bias-corrected and accelerated interval."""
-    return _corrected(evidence, evidence.influence.acceleration, ndtri)
+    moved = _corrected(evidence, evidence.influence.acceleration, ndtri)
+    return _at_moved_levels(evidence, moved, extrapolate=extrapolate)
 
 
-def expanded_bca(evidence: Evidence) -> Curve:
+def expanded_bca(evidence: Evidence, *, extrapolate: bool = False) -> Curve:
     """Give BCa at expanded levels, with degrees of freedom that allow for strata and kurtosis."""
     influence = evidence.influence
-    return _corrected(
+    moved = _corrected(
         evidence, influence.acceleration, lambda p: widened(p, *influence.uncertainty)
     )
+    return _at_moved_levels(evidence, moved, extrapolate=extrapolate)
 
 
 def double(evidence: Evidence) -> Curve:
@@ -106,4 +125,7 @@ def double(evidence: Evidence) -> Curve:
         levels, error = inner.quantiles(both(tail))
         return evidence.sorted.quantiles(levels, levels * (1 - levels) + evidence.count * error**2)
 
-    return Curve(limits, 1 / (inner.size + 1))
+    def stuck(tail: Array) -> Array:
+        return evidence.sorted.out_of_reach(inner.quantiles(both(tail))[0])
+
+    return Curve(limits, 1 / (inner.size + 1), stuck=stuck)

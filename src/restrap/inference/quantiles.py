@@ -3,13 +3,15 @@
 from typing import Literal
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import exprel, ndtr, ndtri
 
 from restrap.arrays import Array
 from restrap.statistics.ranked import interpolated
 
 _AROUND = np.array([0.0, -1.0, 1.0])[:, None, None]
 _NEIGHBOURS = np.array([0, 1])[:, None, None, None]
+_STEADY_RANK = 5  # further out, a quantile rests on a handful of draws
+_FARTHEST_SCORE = 8.0  # past it, float64 cannot tell a level from 1
 
 
 class Sorted:
@@ -59,4 +61,50 @@ class Sorted:
         below, above = ndtri(whole / places)
         share = (ndtri(ranks / places) - below) / (above - below)
         value, less, more = interpolated(low, high, share)
-        return value, np.where(more == less, 0, (more - less) / 2)
+        errors = np.where(more == less, 0, (more - less) / 2)
+        if (stuck := self.out_of_reach(levels)).any():
+            errors = np.where(stuck, self._last_spacings(levels) / 2, errors)
+        return value, errors
+
+    def _last_spacings(self, levels: Array) -> Array:
+        """Return the distance from the last draw to a steady one, on the side of each level."""
+        steady = np.minimum(_STEADY_RANK - 1, self._last)
+        places = np.hstack([0 * steady, steady, self._last - steady, self._last])
+        lowest, low, high, highest = self.values.take(self._firsts + places).T[..., None]
+        return np.where(
+            levels < 0.5,
+            np.where(low > lowest, low - lowest, 0),
+            np.where(highest > high, highest - high, 0),
+        )
+
+    def out_of_reach(self, levels: Array) -> Array:
+        """Mark the levels (K, P) past the last draw, unless many draws are tied there."""
+        beyond = np.minimum(levels, 1 - levels) * (self._last + 2) < 1 - 1e-9
+        return beyond & (self._last_spacings(levels) > 0) if beyond.any() else beyond
+
+    def extrapolated(self, scores: Array, noise: Array | None = None) -> tuple[Array, Array]:
+        """Return the quantiles at normal scores (K, P), continuing the tails past the draws.
+
+        A tail goes on by steps that shrink as its last two did, so it levels off before a bound
+        of the statistic. It never steepens, and so errs on the short side of a heavy tail.
+        """
+        levels = ndtr(scores)
+        values, errors = self.quantiles(levels, noise)
+        edge = -ndtri(min(_STEADY_RANK / (self.size + 1), 0.025))
+        far = np.abs(scores) > edge
+        if not far.any():
+            return values, errors
+        (inner, _), (middle, _), (outer, outer_error) = (
+            self.quantiles(ndtr(np.sign(scores) * edge * part / 3)) for part in (1, 2, 3)
+        )
+        steps = (np.minimum(np.abs(scores), _FARTHEST_SCORE) - edge) / (edge / 3)
+
+        def continued(last: Array) -> Array:
+            shrink = np.fmin(np.abs((last - middle) / (middle - inner)), 1).clip(1e-9)
+            log_shrink = np.log(shrink)
+            travelled = shrink * steps * exprel(steps * log_shrink) / exprel(log_shrink)
+            return last + (last - middle) * travelled
+
+        far &= np.isfinite(outer) & (self._last_spacings(levels) > 0)
+        spread = np.abs(continued(outer + outer_error) - continued(outer - outer_error)) / 2
+        return np.where(far, continued(outer), values), np.where(far, spread, errors)

@@ -112,7 +112,7 @@ def expanded_studentized(evidence: Evidence, pivots: Pivots | None = None) -> Cu
     """
     first, second = (
         (pivots or on_range_scales(evidence, evidence.studentized)).curve,
-        expanded(evidence),
+        expanded(evidence, extrapolate=True),
     )
 
     def limits(tail: Array) -> Limits:

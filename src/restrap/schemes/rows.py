@@ -3,8 +3,10 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+import numpy as np
+
 from restrap.data.source import Source
-from restrap.data.table import CLUSTER, STRATUM, Table
+from restrap.data.table import CLUSTER, FREQUENCY, STRATUM, Table
 from restrap.data.units import Units
 from restrap.schemes.base import Sampler, Scheme, Subject
 from restrap.schemes.stream import Stream
@@ -79,12 +81,12 @@ class Stratified(Scheme):
 class Cluster(Scheme):
     """Draw whole clusters, such as all the rows of one user.
 
-    A function that reads the labels' column sees a fresh id for each cluster drawn.
+    A function that groups by the clusters' ids sees a fresh id for each cluster drawn.
 
     Parameters
     ----------
     labels : column name, list of names or array
-        Each row's cluster.
+        Each row's cluster. With several names, a cluster is one combination of their values.
     strata : column name, list of names or array, optional
         Draw clusters within these. The same label in two strata is two clusters.
 
@@ -120,3 +122,23 @@ def clusters_of(table: Table) -> Units:
             "Cluster at a finer level, or collect more clusters."
         )
     return units
+
+
+def check_combined_labels(scheme: Scheme, table: Table) -> None:
+    """Refuse clusters that are combinations of labels if they leave the rows on their own.
+
+    Whoever names firm and year for a panel wants each of them to cluster, and would get neither.
+    """
+    labels = (
+        getattr(scheme, "labels", getattr(scheme, "cluster", None)) if CLUSTER in table else None
+    )
+    if not (isinstance(labels, list | tuple) and 1 < len(labels) < table.count):
+        return
+    sizes = np.bincount(table[CLUSTER][0], table[FREQUENCY][0] if FREQUENCY in table else None)
+    # With nine rows in ten alone, even identical pairs would add only 5% to a standard error.
+    if np.count_nonzero(sizes == 1) >= 0.9 * sizes.sum():
+        raise ValueError(
+            "A list of labels makes a cluster of each combination, and here that leaves a row in "
+            "each, so nothing is clustered. Two-way clustering is not offered: cluster by the one "
+            "label within which rows are most alike."
+        )

@@ -90,7 +90,8 @@ class WildSampler(Refitter):
         if not units.clustered:
             self.state(retained=fit.degrees / units.count, assumes_independence=True)
         if subject.evaluator.is_linear:
-            preferred = ("inversion",) if units.count <= _MOST_INVERTED else ("expanded",)
+            few = units.count <= _MOST_INVERTED
+            preferred = ("inversion", *self.terms.preferred) if few else ("expanded",)
             self.state(methods=(*self.terms.methods, "inversion"), preferred=preferred)
 
     def multipliers(self, start: int, stop: int) -> Array:

@@ -42,11 +42,16 @@ class Statistic(ABC):
     opaque = False  # evaluating runs Python code of the user's for each resample
     stacks = True  # one evaluator can serve several data sets
     merges_rows = True  # identical rows may be held as one, with a frequency
+    weights: Any = None  # a column, or an array
     __array_ufunc__ = None  # so that a NumPy number on the left defers to us
 
     @abstractmethod
     def request(self, source: Source) -> "Statistic":
         """Ask for columns, and give the statistic that remembers them."""
+
+    def weight_columns(self) -> list[Any]:
+        """List the weights of each part, with None for a part that has none."""
+        return [self.weights]
 
     def pinned(self, table: Table) -> "Statistic":
         """Give the statistic with whatever it learns from the original data fixed."""
@@ -125,6 +130,9 @@ class Combination(Statistic):
 
     def request(self, source: Source) -> Statistic:
         return self._with([part.request(source) for part in self.parts])
+
+    def weight_columns(self) -> list[Any]:
+        return [column for part in self.parts for column in part.weight_columns()]
 
     def pinned(self, table: Table) -> Statistic:
         return self._with([part.pinned(table) for part in self.parts])
@@ -217,10 +225,15 @@ def combined_traits(symbol: str, left: Traits, right: Traits) -> Traits:
     """Give the traits of left ∘ right."""
     positive = left.positive and right.positive and symbol != "-"
     low, high = 0.0 if positive and symbol == "/" else -math.inf, math.inf
+    no_effect = 0.0
+    rounding = left.rounding + right.rounding if symbol in "+-" else 0.0
     if right.low == right.high != 0 or (left.low == left.high != 0 and symbol != "/"):
         # A number only moves or stretches the range.
         ends = itertools.product((left.low, left.high), (right.low, right.high))
         low, *_, high = sorted(OPERATORS[symbol](a, b) for a, b in ends)
+        if left.no_effect or right.no_effect:
+            sides = [side.no_effect or side.low for side in (left, right)]
+            no_effect = OPERATORS[symbol](*sides)
     return Traits(
         smooth=left.smooth and right.smooth,
         quantile=left.quantile or right.quantile,
@@ -231,7 +244,15 @@ def combined_traits(symbol: str, left: Traits, right: Traits) -> Traits:
         positive=positive,
         quotient=left.quotient or right.quotient or symbol == "/",
         pivotal=left.pivotal and right.pivotal,
+        no_effect=no_effect,
+        rounding=rounding,
+        on_curve=left.on_curve or right.on_curve,
     )
+
+
+def contrast_traits(symbol: str, traits: Traits) -> Traits:
+    """Return the traits of one group's statistic minus, or over, another group's."""
+    return combined_traits(symbol, traits, traits)._replace(no_effect=float(symbol == "/"))
 
 
 def arithmetic(symbol: str, left: Any, right: Any) -> Statistic:

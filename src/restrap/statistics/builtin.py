@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from restrap.data.source import Position, Source
-from restrap.data.table import Key, Table
+from restrap.data.table import Key, Profile, Table
 from restrap.errors import listing
 from restrap.statistics.base import Collection, Statistic
 from restrap.statistics.evaluator import Evaluator
@@ -33,7 +33,9 @@ class Builtin(Statistic):
     weights: Any = None
     options: Mapping[str, Any] = field(default_factory=dict)
     read: Callable[[Source, Sequence[Any]], list[Key]] = numbers
+    check: Callable[..., None] | None = None  # of (table, *keys), once all the data are known
     merges_rows: bool = True
+    in_data_units: bool = False  # its value is a place among, or a distance between, the values
     keys: tuple[Key, ...] = ()
 
     def __repr__(self) -> str:
@@ -63,17 +65,45 @@ class Builtin(Statistic):
             )
         return replace(self, keys=(*self.read(source, columns),), weights=weights)
 
+    def pinned(self, table: Table) -> Statistic:
+        if self.check:
+            self.check(table, *self.keys)
+        return self
+
     def bind(self, table: Table) -> Evaluator:
+        some_zero = self.weights is not None and table.profiles[self.weights].low == 0
+        if some_zero:
+            table = _without_weightless_values(table, self.keys, self.weights)
         evaluator = self.build(table, *self.keys, **self.options)
         names, scalar = evaluator.names or [repr(self)], evaluator.scalar
         if self.weights is not None:
             weights, profile = table.finite(self.weights), table.profiles[self.weights]
-            if profile.low < 0 or profile.high == 0:
+            if profile.low < 0:
                 raise ValueError("weights must be zero or more, and not all zero.")
             scale = math.ldexp(0.5, math.frexp(profile.high)[1])
-            evaluator = evaluator.weighted(weights / scale, scale)
+            evaluator = evaluator.weighted(weights / scale, scale, some_zero=some_zero)
+        if self.in_data_units and (rounding := table.profiles[self.keys[0]].rounding):
+            evaluator.traits = [traits._replace(rounding=rounding) for traits in evaluator.traits]
         evaluator.names, evaluator.scalar = names, scalar
         return evaluator
+
+
+def _without_weightless_values(table: Table, keys: Sequence[Key], weights: Key) -> Table:
+    """Give rows of weight 0, which another statistic needs, the values of the heaviest row.
+
+    Otherwise a far-away value among them would set the centre and the scale, and cost precision.
+    """
+    heaviest = table[weights].argmax(axis=1)[:, None]
+    columns = {}
+    for key in keys:
+        values, row_weights = np.broadcast_arrays(table[key], table[weights])
+        stand_in = np.take_along_axis(values, np.broadcast_to(heaviest, (len(values), 1)), axis=1)
+        columns[key] = np.where(row_weights > 0, values, stand_in)
+    table = replace(table, replaced={**table.replaced, **columns})
+    if table.centres:  # the chunks of a stream must agree on their scale
+        return table
+    profiles = {key: Profile.of(columns[key], table.profiles[key].title) for key in keys}
+    return replace(table, profiles={**table.profiles, **profiles})
 
 
 def check_range(table: Table, key: Key, name: str, low: float, high: float = math.inf) -> None:

@@ -25,6 +25,9 @@ class Traits(NamedTuple):
     positive: bool = False  # no resample of these data makes it negative
     quotient: bool = False  # it may divide by something near zero
     pivotal: bool = True  # small samples estimate its standard error well enough to divide by
+    no_effect: float = 0.0  # the null value of a test that names none
+    rounding: float = 0.0  # how far it may be moved by reading huge integers as float64
+    on_curve: bool = False  # one of several points, of which some may be fixed by definition
 
 
 class Proportion(NamedTuple):
@@ -94,8 +97,8 @@ class Evaluator(ABC):
         """Use a reduced table's features (k, G, n) in place of those of its own rows."""
         raise NotImplementedError
 
-    def weighted(self, shares: Array, scale: float) -> "Evaluator":
-        """Apply the sampling weights shares (G, n) × scale."""
+    def weighted(self, shares: Array, scale: float, *, some_zero: bool) -> "Evaluator":
+        """Apply the sampling weights shares (G, n) × scale. Rows of weight 0 are not counted."""
         raise NotImplementedError
 
 

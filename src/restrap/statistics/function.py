@@ -10,11 +10,13 @@ import numpy as np
 
 from restrap.arrays import Array
 from restrap.data.source import Source
-from restrap.data.table import Table
+from restrap.data.table import CLUSTER, GAP, Place, Table
+from restrap.floating import as_the_caller_would
 from restrap.schemes.base import Needs
 from restrap.schemes.batch import Batch
 from restrap.statistics.base import Statistic
-from restrap.statistics.evaluator import Evaluator, Traits, finite_or_nan
+from restrap.statistics.evaluator import Evaluator, Traits
+from restrap.statistics.trials import Trials, as_indexed, has_own_index, reads_index
 
 # A function that worked on the data and raises one of these on a resample has met a resample it
 # cannot handle (LinAlgError is a ValueError). Anything else is a bug, and is passed on.
@@ -67,7 +69,7 @@ class Function(Statistic):
     merges_rows = False
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+        self.function, self._name = function, str(getattr(function, "__name__", "<"))
         try:
             parameters: Mapping[str, inspect.Parameter] = inspect.signature(function).parameters
         except (TypeError, ValueError):
@@ -80,11 +82,13 @@ class Function(Statistic):
         )
         self.names: list[str] = []
         self.shape: tuple[int, ...] = ()
-        self.batched = False
+        self.batched = False  # it is called on many resamples at once
+        self.keeps_gaps = False  # it is shown where rows of a time series are missing
+        self.labels: Sequence[Place] | None = None  # the columns of the cluster labels
+        self.id_columns: Sequence[Place] = ()  # those that get a fresh id for each cluster drawn
 
     def __repr__(self) -> str:
-        name = getattr(self.function, "__name__", "<")
-        return "statistic" if name.startswith("<") else name
+        return "statistic" if self._name.startswith("<") else self._name
 
     def call(self, arguments: Sequence[Any], weights: Array | None = None) -> Any:
         """Call the function on one data set."""
@@ -97,13 +101,15 @@ class Function(Statistic):
 
     def request(self, source: Source) -> Statistic:
         source.keep_members(lambda position: self._reads(source, position))
-        return self
+        requested = copy.copy(self)
+        requested.labels = source.label_places.get(CLUSTER)
+        return requested
 
     def _reads(self, source: Source, position: int) -> bool:
         """Say whether the function uses a frame's column, by trying it without that column."""
         m, j = source.places[position]
         holder, rows = source.members[m], np.arange(source.size)
-        if holder.library == "numpy" or len(holder.names) == 1:
+        if holder.library in ("numpy", "list") or len(holder.names) == 1:
             return True
         import narwhals as nw
 
@@ -115,34 +121,47 @@ class Function(Statistic):
             return True
         return not np.array_equal(with_it, without, equal_nan=False)
 
+    def in_order(self, output: Any) -> Array:
+        """Return the numbers of one call's output, in the order that they have on the data."""
+        names, values = read_output(output)
+        if names is not None and names != self.names:  # a level can vanish from a resample
+            found = dict(zip(names, values, strict=True))
+            return np.array([found.get(name, np.nan) for name in self.names])
+        return values
+
     def pinned(self, table: Table) -> "Function":
         if self.names:
             return self
-        names, values = read_output(self.call(next(table.arguments())))
-        if not values.size:
-            raise ValueError("The function returned no numbers.")
         pinned = copy.copy(self)
-        places = [",".join(map(str, at)) for at in np.ndindex(values.shape)]
-        pinned.names, pinned.shape = (
-            names or (places if values.ndim else [repr(self)]),
-            values.shape,
-        )
-        pinned.batched = names is None and self._works_in_batches(table, values)
+        pinned.function = as_the_caller_would(self.function)
+        names, estimate = read_output(pinned._first_call(table))
+        if not estimate.size:
+            raise ValueError("The function returned no numbers.")
+        places = [",".join(map(str, at)) for at in np.ndindex(estimate.shape)]
+        pinned.names = names or (places if estimate.ndim else [repr(self)])
+        pinned.shape = estimate.shape
+        trials = Trials(lambda arguments: pinned.in_order(pinned.call(arguments)), table, estimate)
+        if has_own_index(table):
+            trials.check_ignores_index()
+        if GAP in table and trials.depends_on_order():
+            trials.check_takes_gaps()
+            pinned.keeps_gaps = True
+        if self.labels is not None:
+            pinned.id_columns = trials.cluster_id_columns(self.labels)
+        vectors = all(each.library == "numpy" and each.content.ndim == 1 for each in table.members)
+        if self.takes_axis and vectors and names is None and "weights" not in self.required:
+            pinned.batched = not pinned.keeps_gaps and trials.honours_axis(pinned.function)
         return pinned
 
-    def _works_in_batches(self, table: Table, estimate: Array) -> bool:
-        """Try a stack of copies of the data: accepting axis is no promise of honouring it."""
-        flat = all(each.library == "numpy" and each.content.ndim == 1 for each in table.members)
-        if not (self.takes_axis and flat) or "weights" in self.required:
-            return False
-        count = 3 if estimate.size == 2 else 2
-        copies = table.take(np.tile(np.arange(table.size), (1, count, 1)))
+    def _first_call(self, table: Table) -> Any:
+        """Call the function on the data. If only the fresh index makes it fail, say so."""
         try:
-            values = np.asarray(self.function(*copies.arrays(), axis=-1), np.float64)
-        except Exception:  # one at a time is known to work
-            return False
-        expected = np.repeat(estimate[..., None], count, axis=-1)
-        return values.shape == expected.shape and np.allclose(values, expected, 1e-6, 0)
+            return self.call(next(table.arguments()))
+        except Exception as error:
+            if not has_own_index(table):
+                raise
+            self.call(as_indexed(table))
+            raise reads_index() from error
 
     def bind(self, table: Table) -> Evaluator:
         return Calls(self, table)
@@ -155,7 +174,7 @@ class Calls(Evaluator):
 
     def __init__(self, statistic: Function, table: Table) -> None:
         self._statistic, self.table, self.names = statistic, table, statistic.names
-        self.traits = [Traits(opaque=True)] * len(self.names)
+        self.traits = [Traits(opaque=True, on_curve=bool(statistic.shape))] * len(self.names)
         self.scalar = not statistic.shape
         self._failure: Exception | None = None
 
@@ -165,20 +184,21 @@ class Calls(Evaluator):
     def evaluate(self, batch: Batch) -> Array:
         if batch.units.weighted or batch.units.frequency is not None:
             values = self._weighted(batch)
-        elif vectors := batch.vectors():
+        elif not self._statistic.keeps_gaps and (vectors := batch.vectors()):
             # A batched call that failed may have written to its arguments.
             fresh = batch.vectors if self._statistic.batched else lambda: vectors
             values = self._stack(
                 batch.shape[1], lambda: vectors, lambda: zip(*fresh() or (), strict=True)
             )
         else:
-            values = np.concatenate(
-                [
-                    self._stack(table.stack, table.arrays, table.arguments)
-                    for table in batch.tables()
-                ]
-            )
-        return finite_or_nan(values.T.reshape(-1, *batch.shape))
+            values = np.concatenate([self._on(table) for table in batch.tables()])
+        return values.T.reshape(-1, *batch.shape)
+
+    def _on(self, table: Table) -> Array:
+        if self._statistic.id_columns and CLUSTER in table.replaced:
+            table = table.overwriting(self._statistic.id_columns, table[CLUSTER])
+        each = table.arguments_with_gaps if self._statistic.keeps_gaps else table.arguments
+        return self._stack(table.stack, table.arrays, each)
 
     def _weighted(self, batch: Batch) -> Array:
         if not self._statistic.takes_weights:
@@ -210,10 +230,7 @@ class Calls(Evaluator):
             return np.nan if self.scalar else np.full(len(self.names), np.nan)
         if self.scalar and isinstance(output, float):
             return output
-        names, values = read_output(output)
-        if names is not None and names != self.names:  # a level can vanish from a resample
-            found = dict(zip(names, values, strict=True))
-            return np.array([found.get(name, np.nan) for name in self.names])
+        values = self._statistic.in_order(output)
         if values.shape != self._statistic.shape:
             raise ValueError(
                 f"The function returned shape {self._statistic.shape} on the data and "

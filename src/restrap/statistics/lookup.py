@@ -1,6 +1,7 @@
 """From what the user passed as a statistic to a Statistic."""
 
 import functools
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,7 +17,12 @@ _NAMES = [name for name in stats.__all__ if name not in ("function", "of_means")
 _SAME = {name: name for name in ("mean", "median", "std", "var", "sum", "min", "max", "quantile")}
 _ALIASES = {
     "numpy": {**_SAME, "average": "mean", "amin": "min", "amax": "max"},
-    "scipy": {"skew": "skewness", "kurtosis": "kurtosis", "gmean": "geometric_mean", "iqr": "iqr"},
+    "scipy.stats": {
+        "skew": "skewness",
+        "kurtosis": "kurtosis",
+        "gmean": "geometric_mean",
+        "iqr": "iqr",
+    },
     "statistics": {"mean": "mean", "fmean": "mean", "median": "median"},
     "builtins": _SAME,
 }
@@ -55,9 +61,14 @@ def alias(function: Any) -> Statistic | None:
     options = {}
     if isinstance(function, functools.partial) and not function.args:
         function, options = function.func, function.keywords
-    package = str(getattr(function, "__module__", "")).partition(".")[0]
-    name = _ALIASES.get(package, {}).get(getattr(function, "__name__", ""))
-    wrapped = package == "numpy" and hasattr(function, "__closure__")  # a user's wrapper of it
-    if name is None or wrapped or set(options) - _OPTIONS.get(name, set()):
+    # A wrapper can borrow a function's name and module, so only identity tells.
+    spelling = getattr(function, "__name__", "")
+    equals = [
+        names[spelling]
+        for module, names in _ALIASES.items()
+        if spelling in names and getattr(sys.modules.get(module), spelling, None) is function
+    ]
+    if not equals or set(options) - _OPTIONS.get(equals[0], set()):
         return None
+    name = equals[0]
     return getattr(stats, name)(**options) if options or name != "quantile" else None

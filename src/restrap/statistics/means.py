@@ -96,7 +96,9 @@ class Means(Evaluator):
         duals = self._finished(self.finish, variables, batch)
         where = {pair: at for at, pair in enumerate(pairs)}
         errors = [_delta_method(dual, where, covariances, products) for dual in duals]
-        return _stacked([plain(dual) for dual in duals], batch), _stacked(errors, batch)
+        return _stacked([plain(dual) for dual in duals], batch), finite_or_nan(
+            _stacked(errors, batch)
+        )
 
     def exact(self, whole: Batch) -> Sequence[Exact]:
         counts = self._finished(self.trials, list(whole.sums(self.features)), whole)
@@ -112,23 +114,27 @@ class Means(Evaluator):
     def adopt(self, features: Array, table: Table) -> None:
         self.features, self.parts = features, list(features)
 
-    def weighted(self, shares: Array, scale: float) -> "Means":
-        def finish(means: Sequence[Any], size: Size) -> Sequence[Any]:
-            *weighted, weight = means
-            size = Size(size.rows, size.total * weight * scale)
-            return self.finish([mean / weight for mean in weighted], size)
+    def weighted(self, shares: Array, scale: float, *, some_zero: bool) -> "Means":
+        k = len(self.parts)
 
-        features = [feature * shares for feature in self.parts]
-        return Means(self.table, [*features, shares], finish, self.traits)
+        def finish(means: Sequence[Any], size: Size) -> Sequence[Any]:
+            rows = size.rows * means[k + 1] if some_zero else size.rows
+            size = Size(rows, size.total * means[k] * scale)
+            return self.finish([mean / means[k] for mean in means[:k]], size)
+
+        features = [*(feature * shares for feature in self.parts), shares]
+        if some_zero:
+            features.append(np.sign(shares))
+        return Means(self.table, features, finish, self.traits)
 
 
 def _stacked(values: Sequence[Any], batch: Batch) -> Array:
     if len(values) == 1 and np.shape(values[0]) == batch.shape and values[0].flags.owndata:
-        return finite_or_nan(values[0][None].astype(np.float64, copy=False))
+        return values[0][None].astype(np.float64, copy=False)
     stacked = np.empty((len(values), *batch.shape))
     for row, value in zip(stacked, values, strict=True):
         row[...] = value
-    return finite_or_nan(stacked)
+    return stacked
 
 
 def _delta_method(
@@ -164,3 +170,8 @@ def spread(square: Any, mean: Any) -> Any:
     """Give mean(z²) − mean(z)², exactly zero where a resample does not vary."""
     difference = square - mean * mean
     return difference * (plain(difference) > _ROUNDING * plain(square))
+
+
+def per_spread(moment: Any, divisor: Any) -> Any:
+    """Divide by a power of the variance. Without variance this is 0/0, whatever the rounding."""
+    return moment * (plain(divisor) > 0) / divisor

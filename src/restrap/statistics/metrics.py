@@ -9,7 +9,7 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.data.source import Source
 from restrap.data.table import Key, Table
-from restrap.errors import listing
+from restrap.errors import BootstrapFailure, listing
 from restrap.kernels import ranks
 from restrap.statistics import leave_one_out
 from restrap.statistics.base import Statistic
@@ -29,21 +29,39 @@ def _read_classes(positive: Any, count: int, source: Source, columns: Sequence[A
             f"Classes must be 0 and 1, and these are {listing(classes, 4)}. Put the truth "
             "first, and name any other positive class with positive=."
         )
-    if positive is not None and positive not in classes and len(classes) > 1:
-        raise ValueError(f"positive={positive!r} is not among the classes {listing(classes)}.")
+    if count == 2:
+        _check_comparable(coded[0][1], coded[1][1])
     wanted = 1 if positive is None else positive
     marks = [np.array([level == wanted for level in levels] + [0], float)[c] for c, levels in coded]
-    return [source.derived(own, "the classes") for own in marks] + [
-        source.number(column) for column in columns[count:]
-    ]
+    keys = [source.derived(column, f"the classes {listing(classes)}") for column in marks]
+    return keys + [source.number(column) for column in columns[count:]]
+
+
+def _check_positive(positive: Any, count: int, table: Table, *keys: Key) -> None:
+    """Check a named positive class against all the data; one chunk of a stream may lack it."""
+    profiles = [table.profiles[key] for key in keys[:count]]
+    if positive is not None and not any(profile.high for profile in profiles):
+        raise BootstrapFailure(f"positive={positive!r} is not among {profiles[0].title}.")
+
+
+def _check_comparable(true_classes: list[Any], predicted_classes: list[Any]) -> None:
+    """Check that two columns name their classes in the same way."""
+    classes = true_classes + predicted_classes
+    if any(isinstance(level, float) and level % 1 for level in classes):
+        raise ValueError("This statistic compares classes, not scores; apply a threshold first.")
+    if len({isinstance(level, str) for level in classes}) > 1:
+        raise ValueError("One column of classes holds text and the other numbers; convert one.")
+    varied = min(len(true_classes), len(predicted_classes)) > 1
+    if varied and set(true_classes).isdisjoint(predicted_classes):
+        raise ValueError(
+            f"The true classes ({listing(true_classes, 4)}) and the predicted ones "
+            f"({listing(predicted_classes, 4)}) have none in common; spell them alike."
+        )
 
 
 def _read_agreement(source: Source, columns: Sequence[Any]) -> list[Key]:
     (truth, known), (guess, guessed) = (source.codes(c, "A column of classes") for c in columns)
-    if any(isinstance(level, float) and level % 1 for level in known + guessed):
-        raise ValueError("accuracy compares classes, not scores; apply a threshold first.")
-    if {isinstance(level, str) for level in known}.isdisjoint(isinstance(g, str) for g in guessed):
-        raise ValueError("One column of classes holds text and the other numbers; convert one.")
+    _check_comparable(known, guessed)
     codes = {level: code for code, level in enumerate(known)}
     translated = np.array([codes.get(level, -1) for level in guessed] + [-1])[guess]
     return [source.derived((truth == translated).astype(float), "the classes")]
@@ -57,7 +75,8 @@ def _classifier(
     positive: Any,
     weights: Any,
 ) -> Statistic:
-    return Builtin(name, build, columns, 2, weights, read=partial(_read_classes, positive, count))
+    read, check = partial(_read_classes, positive, count), partial(_check_positive, positive, count)
+    return Builtin(name, build, columns, 2, weights, read=read, check=check)
 
 
 def _mean_loss(table: Table, losses: Array, traits: Traits = POSITIVE) -> Means:
@@ -93,8 +112,9 @@ def auc(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
 
 def _auc(table: Table, truth: Key, score: Key) -> Ranked:
     columns = [(table[score], table[truth])]
+    traits = SHARE._replace(no_effect=0.5)
     return Ranked(
-        table, columns, lambda b, r: [ranks.auc(b.weights, r)], [SHARE], leave_one_out.auc
+        table, columns, lambda b, r: [ranks.auc(b.weights, r)], [traits], leave_one_out.auc
     )
 
 
@@ -231,7 +251,7 @@ def mse(*columns: Any, weights: Any = None) -> Statistic:
 
 
 def _mse(table: Table, truth: Key, guess: Key) -> Means:
-    return _mean_loss(table, (table.finite(truth) - table.finite(guess)) ** 2)
+    return _mean_loss(table, table.difference(truth, guess) ** 2)
 
 
 def mae(*columns: Any, weights: Any = None) -> Statistic:
@@ -246,7 +266,7 @@ def mae(*columns: Any, weights: Any = None) -> Statistic:
 
 
 def _mae(table: Table, truth: Key, guess: Key) -> Means:
-    return _mean_loss(table, np.abs(table.finite(truth) - table.finite(guess)))
+    return _mean_loss(table, np.abs(table.difference(truth, guess)))
 
 
 def r2(*columns: Any, weights: Any = None) -> Statistic:
@@ -262,7 +282,7 @@ def r2(*columns: Any, weights: Any = None) -> Statistic:
 
 def _r2(table: Table, truth: Key, guess: Key) -> Means:
     z, _, scale = table.standardised(truth)
-    features = [z, z * z, ((table[truth] - table.finite(guess)) / scale) ** 2]
+    features = [z, z * z, (table.difference(truth, guess) / scale) ** 2]
     return Means(
         table, features, lambda m, _: [1 - m[2] / spread(m[1], m[0])], [Traits(True, high=1)]
     )

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from restrap.data.table import Key, Table
+from restrap.data.source import Source
+from restrap.data.table import GAP, Key, Table
 from restrap.errors import number_in, whole_number
 from restrap.statistics.base import Statistic
-from restrap.statistics.builtin import Builtin, check_range
+from restrap.statistics.builtin import Builtin, check_range, numbers
 from restrap.statistics.evaluator import Traits
-from restrap.statistics.means import Means, Size, spread
+from restrap.statistics.means import Means, Size, per_spread, spread
 
 SMOOTH = Traits(smooth=True)
 POSITIVE = Traits(smooth=True, low=0, positive=True)
@@ -36,15 +37,38 @@ def mean(*columns: Any, weights: Any = None) -> Statistic:
     >>> rs.bootstrap({"x": [1, 2, 6], "w": [2, 1, 1]}, rs.stats.mean("x", weights="w")).estimate
     2.5
     """
-    return Builtin("mean", _mean, columns, weights=weights)
+    return Builtin("mean", _mean, columns, weights=weights, in_data_units=True)
 
 
 def _mean(table: Table, key: Key) -> Means:
-    (z, centre, scale), profile = table.standardised(key), table.profiles[key]
-    if profile.binary:
-        return Means(table, [table[key]], lambda m, _: m, [SHARE], lambda _, size: [size.rows])
-    traits = Traits(smooth=True, positive=profile.low >= 0)
+    if table.profiles[key].binary:
+        return _proportion(table, key)
+    z, centre, scale = table.standardised(key)
+    traits = Traits(smooth=True, positive=table.profiles[key].low >= 0)
     return Means(table, [z], lambda m, _: [centre + scale * m[0]], [traits])
+
+
+def proportion(*columns: Any, weights: Any = None) -> Statistic:
+    """Estimate the share of ones among zeros and ones. The arguments are those of `mean`.
+
+    `mean` gives the same, except on floats that are all 0 or all 1, which may be amounts.
+
+    Examples
+    --------
+    >>> round(rs.bootstrap([0.0] * 30, rs.stats.proportion()).interval().high, 3)
+    0.116
+    """
+    return Builtin("proportion", _proportion, columns, weights=weights)
+
+
+def _proportion(table: Table, key: Key) -> Means:
+    profile = table.profiles[key]
+    if not profile.zero_or_one:
+        raise ValueError(
+            f"proportion needs zeros and ones, and {profile.title} holds other values. Compare "
+            "them with a threshold first, or use the mean."
+        )
+    return Means(table, [table[key]], lambda m, _: m, [SHARE], lambda _, size: [size.rows])
 
 
 def sum(*columns: Any, weights: Any = None) -> Statistic:
@@ -171,7 +195,7 @@ def _skewness(table: Table, key: Key) -> Means:
     def finish(m: Sequence[Any], _: Size) -> list[Any]:
         variance = spread(m[1], m[0])
         third = m[2] - m[0] * (3 * m[1] - 2 * m[0] * m[0])
-        return [third / (variance * np.sqrt(variance))]
+        return [per_spread(third, variance * np.sqrt(variance))]
 
     z = table.standardised(key).z
     return Means(table, [z, z * z, z * z * z], finish, [_SHAPE])
@@ -192,7 +216,7 @@ def _kurtosis(table: Table, key: Key) -> Means:
     def finish(m: Sequence[Any], _: Size) -> list[Any]:
         variance = spread(m[1], m[0])
         fourth = m[3] - m[0] * (4 * m[2] - m[0] * (6 * m[1] - 3 * m[0] * m[0]))
-        return [fourth / (variance * variance) - 3]
+        return [per_spread(fourth, variance * variance) - 3]
 
     z = table.standardised(key).z
     square = z * z
@@ -272,7 +296,7 @@ def correlation(*columns: Any, weights: Any = None) -> Statistic:
 
 def _correlation(table: Table, first: Key, second: Key) -> Means:
     def finish(m: Sequence[Any], _: Size) -> list[Any]:
-        return [(m[4] - m[0] * m[1]) / np.sqrt(spread(m[2], m[0]) * spread(m[3], m[1]))]
+        return [per_spread(m[4] - m[0] * m[1], np.sqrt(spread(m[2], m[0]) * spread(m[3], m[1])))]
 
     x, y = table.standardised(first).z, table.standardised(second).z
     return Means(table, [x, y, x * x, y * y, x * y], finish, [CORRELATION])
@@ -282,6 +306,7 @@ def autocorrelation(*columns: Any, lag: int = 1) -> Statistic:
     """Estimate the correlation of a series with itself, lag rows later.
 
     Each row carries its own later value into a resample, so no pair straddles a block's join.
+    With ``nan_policy="omit"``, only pairs that are lag rows apart in the data count, as in R.
 
     Examples
     --------
@@ -289,7 +314,19 @@ def autocorrelation(*columns: Any, lag: int = 1) -> Statistic:
     0.4
     """
     options = {"lag": whole_number("lag", lag, 1)}
-    return Builtin("autocorrelation", _autocorrelation, columns, options=options, merges_rows=False)
+    return Builtin(
+        "autocorrelation",
+        _autocorrelation,
+        columns,
+        options=options,
+        read=_series,
+        merges_rows=False,
+    )
+
+
+def _series(source: Source, columns: Sequence[Any]) -> list[Key]:
+    source.keep_time()
+    return numbers(source, columns)
 
 
 def _autocorrelation(table: Table, key: Key, lag: int) -> Means:
@@ -303,63 +340,17 @@ def _autocorrelation(table: Table, key: Key, lag: int) -> Means:
     z = table.standardised(key).z
     later, paired = np.zeros_like(z), np.zeros_like(z)
     later[:, :-lag], paired[:, :-lag] = z[:, lag:], 1
+    if GAP in table:
+        for g, times in enumerate(table.times()):
+            partners = times.searchsorted(times + lag).clip(max=table.size - 1)
+            paired[g] = times[partners] == times + lag
+            later[g] = z[g, partners] * paired[g]
 
     def finish(m: Sequence[Any], _: Size) -> list[Any]:
-        return [(m[2] - m[0] * (m[3] - m[0] * m[4])) / spread(m[1], m[0])]
+        covariance = m[2] - m[0] * (m[3] - m[0] * m[4])
+        if GAP in table:  # the divisor is the number of pairs plus lag, as n is without gaps
+            covariance = per_spread(covariance, m[4]) * m[4] / (m[4] + lag / table.size)
+        return [per_spread(covariance, spread(m[1], m[0]))]
 
     features = [z, z * z, z * later, z * paired + later, paired]
     return Means(table, features, finish, [CORRELATION])
-
-
-def of_means(
-    features: Callable[..., Any],
-    finish: Callable[..., Any],
-    *columns: Any,
-    name: str = "statistic",
-    bounds: tuple[float, float] = (-math.inf, math.inf),
-    weights: Any = None,
-) -> Statistic:
-    """Define your own function of means, which runs as fast as a built-in one.
-
-    Parameters
-    ----------
-    features : callable
-        Takes the columns, and returns a tuple of arrays worked out row by row.
-    finish : callable
-        Takes the features' means, as arrays, and returns the statistic. If it uses only
-        arithmetic, abs, sqrt, exp and log, it is differentiated for studentized intervals.
-    *columns : names, positions or arrays
-        By default, every column that holds neither labels nor weights.
-    name : str
-        What to call the result.
-    bounds : (float, float)
-        The parameter's range, which the default interval stays within.
-
-    Examples
-    --------
-    >>> harmonic = rs.stats.of_means(lambda x: (1 / x,), lambda m: 1 / m, name="harmonic mean")
-    >>> rs.bootstrap([1, 4, 4], harmonic).estimate
-    2.0
-    """
-    traits = Traits(
-        smooth=True, low=bounds[0], high=bounds[1], positive=bounds[0] >= 0, quotient=True
-    )
-    options = {"features": features, "finish": finish, "traits": traits}
-    return Builtin(name, _of_means, columns, None, weights, options)
-
-
-def _of_means(
-    table: Table,
-    *keys: Key,
-    features: Callable[..., Any],
-    finish: Callable[..., Any],
-    traits: Traits,
-) -> Means:
-    columns = np.broadcast_arrays(*(table[key] for key in keys))
-    made = np.array(features(*(column.flatten() for column in columns)), np.float64, ndmin=2)
-    if made.shape[1:] != (columns[0].size,):
-        raise ValueError(
-            f"features must return a tuple of arrays with one value for each row, not {made.shape}."
-        )
-    parts = list(made.reshape(-1, *columns[0].shape))
-    return Means(table, parts, lambda means, _: [finish(*means)], [traits])

@@ -31,7 +31,9 @@ def quantile(*columns: Any, q: Any = 0.5, weights: Any = None) -> Statistic:
     q : float or list of floats
         From 0 to 1.
     weights : name or array, optional
-        Sampling weights. Equal ones give the unweighted quantile.
+        Sampling weights. The m rows of positive weight are laid out in sorted order from 0 to m,
+        each over a length in proportion to its weight. The quantile is their mean between
+        (m − 1)q and (m − 1)q + 1, so equal weights give the unweighted quantile.
 
     Examples
     --------
@@ -41,7 +43,9 @@ def quantile(*columns: Any, q: Any = 0.5, weights: Any = None) -> Statistic:
     levels = np.asarray(q, np.float64)
     if levels.ndim > 1 or not levels.size or not ((levels >= 0) & (levels <= 1)).all():
         raise ValueError(f"q must be from 0 to 1, such as 0.95 for the 95th percentile, not {q}.")
-    return Builtin("quantile", _quantile, columns, 1, weights, {"q": levels.tolist()})
+    return Builtin(
+        "quantile", _quantile, columns, 1, weights, {"q": levels.tolist()}, in_data_units=True
+    )
 
 
 def _quantile(table: Table, key: Key, q: float | list[float]) -> Quantiles:
@@ -61,7 +65,7 @@ def median(*columns: Any, weights: Any = None) -> Statistic:
     >>> rs.bootstrap([1, 2, 4, 100], rs.stats.median()).estimate
     3.0
     """
-    return Builtin("median", _quantile, columns, 1, weights, {"q": 0.5})
+    return Builtin("median", _quantile, columns, 1, weights, {"q": 0.5}, in_data_units=True)
 
 
 def min(*columns: Any) -> Statistic:
@@ -94,7 +98,7 @@ def iqr(*columns: Any, weights: Any = None) -> Statistic:
     >>> rs.bootstrap(range(101), rs.stats.iqr()).estimate
     50.0
     """
-    return Builtin("iqr", _iqr, columns, weights=weights)
+    return Builtin("iqr", _iqr, columns, weights=weights, in_data_units=True)
 
 
 def _iqr(table: Table, key: Key) -> Quantiles:
@@ -109,13 +113,14 @@ def mad(*columns: Any, weights: Any = None) -> Statistic:
     >>> rs.bootstrap([1, 2, 4, 7, 100], rs.stats.mad()).estimate
     3.0
     """
-    return Builtin("mad", _mad, columns, weights=weights)
+    return Builtin("mad", _mad, columns, weights=weights, in_data_units=True)
 
 
 def _mad(table: Table, key: Key) -> Ranked:
     def compute(batch: Batch, ranking: Ranking) -> list[Array]:
-        (medians,) = window_means(batch, ranking, quantile_windows(batch.size, [0.5]))
-        return [ranks.median_distance(batch.weights, ranking, medians, sizes(batch))]
+        size = sizes(batch, ranking)
+        (medians,) = window_means(batch, ranking, size, quantile_windows(size, [0.5]))
+        return [ranks.median_distance(batch.weights, ranking, medians, size)]
 
     return Ranked(table, [(table[key], None)], compute, [_SPREAD], leave_one_out.mad)
 
@@ -129,13 +134,22 @@ def trimmed_mean(*columns: Any, proportion: float = 0.1, weights: Any = None) ->
     3.0
     """
     number_in("proportion", proportion, -math.ulp(0), 0.5, "0.1")
-    return Builtin("trimmed_mean", _trimmed_mean, columns, 1, weights, {"proportion": proportion})
+    return Builtin(
+        "trimmed_mean",
+        _trimmed_mean,
+        columns,
+        1,
+        weights,
+        {"proportion": proportion},
+        in_data_units=True,
+    )
 
 
 def _trimmed_mean(table: Table, key: Key, proportion: float) -> Ranked:
     def compute(batch: Batch, ranking: Ranking) -> list[Array]:
-        cut = np.floor(proportion * batch.size)
-        return list(window_means(batch, ranking, [(cut, batch.size - cut)]))
+        size = sizes(batch, ranking)
+        cut = np.floor(proportion * size)
+        return list(window_means(batch, ranking, size, [(cut, size - cut)]))
 
     traits = Traits(smooth=True, positive=table.profiles[key].low >= 0)
     return Ranked(

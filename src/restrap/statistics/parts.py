@@ -14,7 +14,6 @@ from restrap.statistics.evaluator import (
     Evaluator,
     Exact,
     Traits,
-    finite_or_nan,
 )
 from restrap.statistics.means import Finish, Means, Size
 
@@ -70,8 +69,7 @@ class Parts(Evaluator):
         )
 
     def _finished(self, values: Lists) -> Array:
-        finished = np.array(self._rules.finish(values))
-        return finished if self._rules.side_by_side else finite_or_nan(finished)
+        return np.array(self._rules.finish(values))
 
     def evaluate(self, batch: Batch) -> Array:
         return self._finished([list(part.evaluate(batch)) for part in self._parts])

@@ -11,6 +11,7 @@ from restrap.arrays import Array, Memo
 from restrap.data.table import FREQUENCY, Key, Table
 from restrap.data.units import Units
 from restrap.kernels import ranks
+from restrap.kernels.products import weighted_sums
 from restrap.kernels.ranks import Ranking
 from restrap.schemes.base import Needs
 from restrap.schemes.batch import Batch, Whole
@@ -90,21 +91,32 @@ class Ranked(Evaluator):
         )
         return found
 
-    def weighted(self, shares: Array, scale: float) -> Self:
+    def weighted(self, shares: Array, scale: float, *, some_zero: bool) -> Self:
         self._shares, self.needs, self.levels = shares, Needs(weights=True), {}
         return self
 
 
-def sizes(batch: Batch) -> Array:
-    """Give the number of rows (G, B) in each resample."""
-    return np.full(batch.shape, batch.size, np.float64)
+def sizes(batch: Batch, ranking: Ranking) -> Array:
+    """Return the number of rows (G, B) in each resample, without those of weight 0."""
+
+    def weightless_rows() -> Array | None:
+        if ranking.mass.all():
+            return None
+        pairs = zip(ranking.unit, ranking.mass == 0, strict=True)
+        return np.array([[np.bincount(unit, rows, batch.units.count) for unit, rows in pairs]])
+
+    size = np.full(batch.shape, batch.size, np.float64)
+    weightless = batch.units.memo.of(ranking.mass, weightless_rows)
+    return size if weightless is None else size - weighted_sums(batch.weights, weightless)[0]
 
 
-def window_means(batch: Batch, ranking: Ranking, windows: Sequence[tuple[Any, Any]]) -> Array:
+def window_means(
+    batch: Batch, ranking: Ranking, size: Array, windows: Sequence[tuple[Any, Any]]
+) -> Array:
     """Average each sorted resample between pairs of positions, giving (m, G, B)."""
     bounds = np.empty((len(windows), 3, *batch.shape))
-    for own, (start, end) in zip(bounds, windows, strict=True):
-        own[0], own[1], own[2] = start, end, batch.size
+    for window, (start, end) in zip(bounds, windows, strict=True):
+        window[0], window[1], window[2] = start, end, size
     return ranks.window_means(batch.weights, ranking, bounds)
 
 
@@ -133,7 +145,8 @@ class Quantiles(Ranked):
         finish: Callable[[Sequence[Array]], Sequence[Array]] | None = None,
     ) -> None:
         def compute(batch: Batch, ranking: Ranking) -> Sequence[Array]:
-            quantiles = list(window_means(batch, ranking, quantile_windows(batch.size, levels)))
+            size = sizes(batch, ranking)
+            quantiles = list(window_means(batch, ranking, size, quantile_windows(size, levels)))
             return finish(quantiles) if finish else quantiles
 
         super().__init__(table, [(table[key], None)], compute, traits)

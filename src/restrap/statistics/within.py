@@ -9,7 +9,7 @@ from restrap.arrays import Array, Memo
 from restrap.data.source import Source
 from restrap.data.table import GROUP, Table
 from restrap.schemes.batch import Batch
-from restrap.statistics.base import OPERATORS, Combination, Statistic, combined_traits
+from restrap.statistics.base import OPERATORS, Combination, Statistic, contrast_traits
 from restrap.statistics.evaluator import Evaluator, Traits
 from restrap.statistics.means import Means, Size
 from restrap.statistics.parts import Lists
@@ -76,5 +76,5 @@ class Against(Combination):
 
     def describe(self, parts: Sequence[Evaluator]) -> tuple[list[str], list[Traits], bool]:
         first, count = parts[0], len(parts) - 1
-        traits = [combined_traits(self._symbol, own, own) for own in first.traits]
+        traits = [contrast_traits(self._symbol, traits) for traits in first.traits]
         return [*first.names] * count, traits * count, first.scalar and count == 1

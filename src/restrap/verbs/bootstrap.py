@@ -7,6 +7,7 @@ import numpy as np
 from restrap.data.table import FREQUENCY, Table
 from restrap.engine.loaded import Loaded
 from restrap.engine.resampling import Resampling
+from restrap.floating import quietly
 from restrap.result import Result
 from restrap.schemes.base import Scheme
 from restrap.schemes.stream import Stream
@@ -69,7 +70,7 @@ def bootstrap(
     True
     """
     call = Call(as_scheme(scheme), by, n_resamples, rng, workers, nan_policy, progress, precision)
-    with np.errstate(all="ignore"):
+    with quietly():
         loaded = call.load(data, statistic)
         return call.result(Result, problems(call, loaded), loaded)
 

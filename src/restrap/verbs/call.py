@@ -16,6 +16,7 @@ from restrap.inference.evidence import check_size, gather
 from restrap.result import Component, Result, Run
 from restrap.schemes.base import Scheme
 from restrap.schemes.exhaustive import Exhaustive
+from restrap.schemes.rows import check_combined_labels
 from restrap.schemes.stream import Stream
 from restrap.streams import load as streams
 from restrap.streams.readers import partitions
@@ -59,10 +60,12 @@ class Call:
             partitions(data),
         )
         if pieces is None:
-            return request.load(data)
-        loaded = streams.load(pieces, request, self.n_resamples, self.stream, self.runner)
+            loaded = request.load(data)
+        else:
+            loaded = streams.load(pieces, request, self.n_resamples, self.stream, self.runner)
         if FREQUENCY in loaded.table:
             self.runner = self.runner.local  # what is left is too little to send anywhere
+        check_combined_labels(self.scheme, loaded.table)
         return loaded
 
     def result(self, kind: type[Kind], keyed: Sequence[Keyed], loaded: Loaded) -> Kind:

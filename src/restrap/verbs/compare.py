@@ -9,15 +9,17 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.data.members import concatenated
 from restrap.data.source import Coded, Source
-from restrap.data.table import CLUSTER, GROUP, STRATUM, Table, split
+from restrap.data.table import CLUSTER, GROUP, STRATUM, Table
 from restrap.display.tables import label
 from restrap.engine.contrast import Contrast
 from restrap.engine.problem import Problem
 from restrap.engine.resampling import Resampling
 from restrap.errors import one_of, unknown
+from restrap.floating import quietly
 from restrap.result import Result
 from restrap.schemes.base import Scheme
 from restrap.schemes.stream import Stream
+from restrap.schemes.wild import Wild
 from restrap.statistics.base import Statistic
 from restrap.statistics.within import Against
 from restrap.streams.readers import labelled
@@ -84,12 +86,19 @@ def compare(
         data, group, baseline = lazy, _LABELS, None if baseline is None else str(baseline)
     if group is None:
         data, group = _joined(data)
-    with np.errstate(all="ignore"):
+    with quietly():
         loaded = call.load(data, statistic, group)
         levels = loaded.levels[GROUP]
-        present = split(loaded.table[GROUP][0]) if loaded.omitted else range(len(levels))
+        whole = isinstance(group, Coded) and loaded.rows == len(group.codes)
+        present = (
+            range(len(levels))
+            if whole
+            else np.bincount(loaded.table[GROUP][0]).nonzero()[0].tolist()
+        )
         if isinstance(group, Coded) and len(present) < len(levels):
-            raise ValueError("Every row of some group has a missing value; leave that group out.")
+            raise ValueError(
+                "Every row of some group has a missing value or a weight of zero; leave it out."
+            )
         plan = Comparison(levels, list(present), baseline, _SYMBOLS[contrast])
 
         def build(table: Table, stream: Stream) -> list[Keyed]:
@@ -171,10 +180,15 @@ def _problems(
     statistic, *_ = [statistic.pinned(own) for own in tables]
     strata = _joint_strata(table)
     if strata is not None:
+        if isinstance(scheme, Wild):
+            raise ValueError(
+                "compare cannot use rs.Wild() with clusters that span its groups. Use "
+                "rs.Cluster(...), or fit one model with an interaction, such as y ~ x * group."
+            )
         table = replace(table, columns={**table.columns, STRATUM: strata})
-        return plan.keyed(
-            Resampling(Against(statistic, codes, plan.symbol), scheme, table, stream), codes
-        )
+        problem = Resampling(Against(statistic, codes, plan.symbol), scheme, table, stream)
+        problem.unpaired_clusters = _unpaired_clusters(table, len(codes))
+        return plan.keyed(problem, codes)
     groups = [
         Resampling(statistic, scheme, own, stream.children(code))
         for code, own in zip(codes, tables, strict=True)
@@ -199,3 +213,13 @@ def _joint_strata(table: Table) -> Array | None:
     # A stratum of one cluster would add no variance, so such a cluster is drawn with the rest.
     kind[(np.bincount(kind[np.unique(clusters)], minlength=kind.max() + 1) == 1)[kind]] = 0
     return given * (kind.max() + 1) + kind[clusters]
+
+
+def _unpaired_clusters(table: Table, groups: int) -> int:
+    """Count the clusters that lack some group, if most clusters have them all."""
+    clusters = table[CLUSTER][0].astype(np.intp)
+    width = int(table[GROUP].max()) + 1
+    groups_held = np.bincount(np.unique(clusters * width + table[GROUP][0]) // width)
+    complete = np.count_nonzero(groups_held == groups)
+    incomplete = np.count_nonzero(groups_held) - complete
+    return int(incomplete) if incomplete < complete else 0

@@ -11,6 +11,7 @@ from restrap.display import curves
 from restrap.display.canvas import Axes, percent
 from restrap.engine.resampling import Resampling
 from restrap.errors import one_of
+from restrap.floating import quietly
 from restrap.inference.analysis import check_level
 from restrap.inference.evidence import gather
 from restrap.inference.interval import Interval
@@ -30,7 +31,7 @@ from restrap.verbs.bootstrap import problems
 from restrap.verbs.call import Call
 
 # Faults of the fitted value's own law, which new noise swamps.
-_OF_THE_FIT_ALONE = ("constant", "extreme", "one_sided", "degenerate", "dominant")
+_OF_THE_FIT_ALONE = ("constant", "fixed_point", "extreme", "one_sided", "degenerate", "dominant")
 
 
 def regression(
@@ -77,7 +78,7 @@ def regression(
     scheme = as_scheme(scheme, Pairs())
     call = Call(scheme, by, n_resamples, rng, workers, nan_policy, progress, precision)
     model = as_model(model) if weights is None else as_model(model).but(weights=weights)
-    with np.errstate(all="ignore"):
+    with quietly():
         loaded = call.load(data, model)
         return call.result(Regression, problems(call, loaded), loaded)
 

@@ -1,0 +1,192 @@
+"""Trial calls that check what we assume of a user's function, before it is resampled."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.members import is_default_index
+from restrap.data.table import CLUSTER, STRATUM, Place, Table
+from restrap.data.units import Units
+
+_ROUNDING = 1e-9  # the relative change that another order of summing can make
+
+
+class Trials:
+    """A function, its data, and its value on them. compute(arguments) returns the numbers."""
+
+    def __init__(self, compute: Callable[..., Array], table: Table, estimate: Array) -> None:
+        self._compute, self._table, self._estimate = compute, table, estimate
+        self._noise: Array | None = None
+
+    def _value(self, arguments: Sequence[Any]) -> Array:
+        """Return the function's numbers, or NaN if it cannot take these arguments."""
+        failed = np.full(self._estimate.shape, np.nan)
+        try:
+            values = self._compute(arguments)
+        except Exception:  # a function may reject made-up data in any way
+            return failed
+        return values if values.shape == failed.shape else failed
+
+    def _on(self, table: Table) -> Array:
+        return self._value(next(table.arguments()))
+
+    def _same(self, first: Array, second: Array, tolerance: float = _ROUNDING) -> bool:
+        """Say whether two values agree, allowing for any randomness in the function itself."""
+        if np.allclose(first, second, tolerance, 0, equal_nan=True):
+            return True
+        if self._noise is None:
+            repeats = [self._estimate, self._on(self._table)]
+            if not np.array_equal(repeats[0], repeats[1], equal_nan=True):
+                repeats += [self._on(self._table) for _ in range(6)]
+            # Five ranges of eight normal values hide a difference of two in all but 1e-4 of cases.
+            self._noise = np.nan_to_num(5 * np.ptp(repeats, axis=0))
+        return np.allclose(first, second, tolerance, self._noise, equal_nan=True)
+
+    def honours_axis(self, function: Callable[..., Any]) -> bool:
+        """Say whether function(..., axis=-1) on a stack equals one call for each data set.
+
+        The data sets are made unlike, so that anything which leaks between them shows.
+        """
+        table, rng = self._table, np.random.default_rng(0)
+        (first_column,) = table.arrays()[0]
+        is_numeric = table.members[0].is_numeric(0)
+        in_order = first_column.argsort() if is_numeric else np.arange(table.size)
+        third = table.size // 3
+        pools = [in_order, in_order[third:], in_order[: table.size - third]]
+        while len(pools) in (table.size, *self._estimate.shape):  # an axis could pass for another
+            pools.append(in_order)
+        stack = table.take(np.array([[rng.choice(pool, table.size) for pool in pools]]))
+        expected = np.stack([self._value(arguments) for arguments in stack.arguments()], axis=-1)
+        try:
+            output = np.asarray(function(*stack.arrays(), axis=-1))
+            epsilon = np.finfo(output.dtype if output.dtype.kind == "f" else np.float64).eps
+            slack = 1e-6 * np.ptp(expected, axis=-1, keepdims=True) + 100 * epsilon * abs(expected)
+            return output.shape == expected.shape and bool((abs(output - expected) <= slack).all())
+        except Exception:  # one at a time is known to work
+            return False
+
+    def depends_on_order(self) -> bool:
+        """Say whether shuffling the rows changes the value."""
+        shuffled = np.random.default_rng(0).permutation(self._table.size)
+        return not self._same(
+            self._on(self._table.take(shuffled[None, None])), self._estimate, 1e-6
+        )
+
+    def check_takes_gaps(self) -> None:
+        """Check that a function of a time series can work round the rows that are missing."""
+        with_gaps = self._value(next(self._table.arguments_with_gaps()))
+        if np.isnan(with_gaps).all():
+            raise ValueError(
+                "The function reads the rows in order, so leaving out those with missing values "
+                "would change its lags, and it gives no number if they stay. Make it skip NaN, "
+                "as pandas does. If closing the gaps is right, drop those rows yourself."
+            )
+
+    def check_ignores_index(self) -> None:
+        """Check that a fresh index, which every resample has, leaves the value as it is."""
+        as_given = self._value(as_indexed(self._table))
+        if not np.isnan(as_given).all() and not self._same(as_given, self._estimate):
+            raise reads_index()
+
+    def cluster_id_columns(self, labels: Sequence[Place]) -> list[Place]:
+        """Return the columns in which each copy of a cluster should get an id of its own.
+
+        A column is given fresh ids only if the function cannot tell them from its real values.
+        One that is read for its values keeps them, provided that it is not also grouped by.
+        """
+        table = self._table
+        strata = table[STRATUM][0] if STRATUM in table else None
+        units = Units.of(table, strata, table[CLUSTER][0])
+        assert units.of_row is not None
+        namers = _columns_that_name_clusters(table, units.of_row, labels)
+        rng = np.random.default_rng(0)
+        renumberings = [np.arange(units.count)[::-1], rng.permutation(units.count)]
+        fresh: list[Place] = []
+        for place in dict.fromkeys([*namers, *labels]):
+            renumbered = (
+                table.overwriting([*fresh, place], ids[units.of_row][None]) for ids in renumberings
+            )
+            if all(self._same(self._on(trial), self._estimate) for trial in renumbered):
+                fresh.append(place)
+        kept = [place for place in namers if place not in fresh]
+        for place in kept or ([] if fresh else labels):
+            if self._may_group_by(place, units):
+                m, j = place
+                raise _reads_cluster_ids(table.members[m].names[j])
+        return fresh
+
+    def _may_group_by(self, place: Place, units: Units) -> bool:
+        """Say whether two copies of a cluster might merge, by moving one's ids a hair's breadth."""
+        m, j = place
+        if not self._table.members[m].is_numeric(j):
+            return True
+        every = np.arange(units.count)
+        (resample,) = units.tables(np.concatenate([every, every[::2]])[None, None])
+        is_copy = resample[CLUSTER] >= units.count
+        assert resample.rows is not None
+        ids = self._table.members[m].read(j).astype(np.float64)[resample.rows]
+        merged = self._on(resample)
+        # A comparison such as year > 2005 is upset in one direction at most.
+        for direction in (np.inf, -np.inf):
+            apart = np.where(is_copy, np.nextafter(ids, direction), ids)
+            if self._same(self._on(resample.overwriting([place], apart)), merged, 1e-6):
+                return False
+        return True
+
+
+def has_own_index(table: Table) -> bool:
+    """Say whether the user's pandas objects have an index other than 0, 1, 2, ..."""
+    indexes = [each.index for each in table.members if each.index is not None]
+    return table.rows is None and not all(map(is_default_index, indexes))
+
+
+def as_indexed(table: Table) -> list[Any]:
+    """Copy the user's objects, with the index that they came with."""
+    arguments = list(next(table.arguments()))
+    for argument, each in zip(arguments, table.members, strict=True):
+        if each.index is not None:
+            argument.index = each.index.copy()
+    return arguments
+
+
+def reads_index() -> ValueError:
+    """Build the error for a function that needs the index."""
+    return ValueError(
+        "The function's value depends on the index, but rows repeat in a resample, so each one "
+        "has a fresh index. Make the index a column with reset_index() and read that column, or "
+        "use reset_index(drop=True) if the index means nothing."
+    )
+
+
+def _reads_cluster_ids(name: Any) -> ValueError:
+    column = "the cluster ids" if name is None else f"the cluster ids in {name!r}"
+    return ValueError(
+        f"The function's value changes when {column} are renumbered. A cluster drawn twice must "
+        "count as two, so its ids cannot be kept. Work out what you need from them beforehand, as "
+        'a column of numbers such as frame["rate"] = frame["id"].map(rates), and read that.'
+    )
+
+
+def _columns_that_name_clusters(
+    table: Table, clusters: Array, labels: Sequence[Place]
+) -> list[Place]:
+    """List the columns whose values match the clusters one to one, apart from measurements."""
+    import pandas as pd
+
+    first_seen = pd.factorize(clusters)[0]
+    places = []
+    for m, each in enumerate(table.members):
+        for j in range(len(each.names)):
+            values = each.read(j) if each.is_numeric(j) else None
+            is_fractional = values is not None and values.dtype.kind == "f" and values[0] % 1 != 0
+            if is_fractional and (m, j) not in labels:
+                continue
+            try:
+                codes = pd.factorize(each.read_labels(j))[0]
+            except TypeError:  # lists, say, which cannot be ids
+                continue
+            if np.array_equal(codes, first_seen):
+                places.append((m, j))
+    return places
