@@ -1,7 +1,6 @@
 """Read the columns that an analysis needs, and build its statistic on them."""
 
 import functools
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields
@@ -14,6 +13,7 @@ from restrap.cli.choices import Options, given
 from restrap.cli.messages import say
 from restrap.cli.reading import Reading, ReadOptions, read
 from restrap.cli.reading.columns import fold
+from restrap.models import formula
 
 
 def load(options: Options) -> tuple[Any, Any]:
@@ -69,19 +69,20 @@ def _for_statistic(options: Options) -> tuple[Reading, Any]:
 
 
 def _for_model(options: Options) -> tuple[Reading, Any]:
-    import formulaic
+    import pandas as pd
 
-    formula = options["statistic"]
     if options["command"] in ("ci", "compare") or options.get("columns"):
         raise ValueError("A formula goes with restrap regress, and names its own columns.")
-    model = choices.model(options)
-    # Formulaic does not list the columns inside center(x) and its kin.
-    variables = re.findall(r"\w\(\s*`?((?<=`)[^`]+|[^\W\d]\w*)`?\s*[,)]", formula)
+    model, labels = choices.model(options), _labels(options)
+    terms = formula.both_sides(formula.parsed(options["statistic"], []))
+    # Only the file can say whether x.size is a column or a property of x. Every column is read.
+    variables = [
+        name
+        for name in formula.columns(terms, labels)
+        if name in labels or not any(hasattr(pd.Series, part) for part in name.split(".")[1:])
+    ]
     variables += given(options, "weights").values()
-    with suppress(formulaic.errors.FormulaicError, SyntaxError):  # the library explains these
-        variables += sorted(map(str, formulaic.Formula(formula).required_variables))
     # Read as a label, a predictor that also names the clusters would turn into categories.
-    labels = [name for name in _labels(options) if name not in variables]
-    reading = _read(options, None, labels, variables)
-    reading.require(re.findall(r"\w+", formula))
+    reading = _read(options, None, [name for name in labels if name not in variables], variables)
+    reading.require(formula.columns(terms, [*reading.frame.collect_schema(), *reading.problems]))
     return reading, model

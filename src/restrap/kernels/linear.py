@@ -6,7 +6,7 @@ from restrap.arrays import Array
 from restrap.kernels import helper, kernel, reduction
 
 _BLOCK = 64  # resamples handled together, innermost, so that the loops vectorise
-_SINGULAR = 1e-10  # a pivot this small, beside the largest diagonal entry, is zero
+SINGULAR = 1e-10  # a pivot this small, beside the largest diagonal entry, is zero
 
 
 @helper
@@ -30,7 +30,7 @@ def solve(packed: Array, right: Array) -> Array:
         for b in range(size):
             floor[b] = 0.0
             for i in range(p):
-                floor[b] = max(floor[b], _SINGULAR * packed[i * (i + 3) // 2, first + b])
+                floor[b] = max(floor[b], SINGULAR * packed[i * (i + 3) // 2, first + b])
         for i in range(p):
             for j in range(i + 1):
                 entry, source = factor[i, j], packed[i * (i + 1) // 2 + j, first:]

@@ -10,10 +10,12 @@ import numpy as np
 
 from restrap.arrays import Array
 from restrap.data.source import Source
-from restrap.data.table import Table
+from restrap.data.table import BY, GROUP, Table
 from restrap.data.units import Units
 from restrap.kernels.linear import solve
 from restrap.models.design import Design, X, Y
+from restrap.models.estimable import NullSpaces
+from restrap.models.orthogonal import Coordinates, orthogonalised
 from restrap.schemes.base import Needs
 from restrap.schemes.batch import Batch, Whole
 from restrap.schemes.residuals import Fitted, Responses
@@ -31,6 +33,7 @@ class Output(NamedTuple):
     matrix: Array | None = None  # (c, p), if they are linear
     scalar: bool = False
     traits: Traits = Traits(smooth=True)
+    predictors: Array | None = None  # (c, p), if each is a function of one linear predictor
 
 
 class Model(Statistic):
@@ -60,6 +63,10 @@ class Model(Statistic):
             return self.but(design=Design.of_arrays(source, intercept=self.intercept))
         known = getattr(self, "design", None)
         return self.but(design=Design.of_formula(source, self.formula, known and known.spec))
+
+    def pinned(self, table: Table) -> Self:
+        design = self.design.pinned(table)
+        return self if design is self.design else self.but(design=design)
 
     def bind(self, table: Table) -> Evaluator:
         return (
@@ -103,8 +110,10 @@ def weights_of(table: Table) -> Any:
 class Refit(NamedTuple):
     """Parameters (B, p) and, if asked for, their covariances basis @ inner @ basis.T."""
 
-    parameters: Array
-    inner: Array | None = None
+    parameters: Array  # NaN where one cannot be estimated
+    inner: Array | None
+    solutions: Array  # the same, but with one of the many best fits where the design is singular
+    null: NullSpaces | None = None
 
 
 class Fit(Evaluator):
@@ -115,7 +124,8 @@ class Fit(Evaluator):
     needs = Needs(weights=True)
     fitted: Fitted
     coefficients: Array
-    basis: Array  # (p, p): takes the coordinates in which refits are solved to the parameters
+    basis: Array  # (p, r): takes the coordinates in which refits are solved to the parameters
+    coordinates: Coordinates | None = None  # if the model has a linear predictor
 
     def __init__(self, model: Model, table: Table) -> None:
         names = model.parameter_names
@@ -129,40 +139,72 @@ class Fit(Evaluator):
                 "Use fewer terms, or more data."
             )
 
+    def _orthogonalised(self, model: Model, root_weights: Any) -> tuple[Coordinates, Array]:
+        """Factor the design. One group's lack of a level is no fault of the formula."""
+        is_group = BY in self.table or GROUP in self.table
+        predictors = self.table.finite(X)[0]
+        return orthogonalised(predictors, root_weights, model.design.names, any_rank=is_group)
+
     @abstractmethod
     def refit(self, batch: Batch, *, spread: bool) -> Refit:
-        """Fit each resample; NaN marks one that is singular or does not converge."""
+        """Fit each resample; NaN marks what it does not determine, or a failure to converge."""
 
     @abstractmethod
     def mean_response(self, parameters: Array) -> Array:
         """Predict the data's own rows (B, n) from parameters (B, p)."""
 
-    def _figures(self, parameters: Array) -> Array:
-        return finite_or_nan(
-            np.array(self.output.values(parameters) if self.output else parameters)
-        )
+    def refitted_means(self, batch: Batch) -> Array:
+        """Return each refit's predictions (B, n) for the data's own rows, where it has any."""
+        refit = self.refit(batch, spread=False)
+        return self._estimable(self.mean_response(refit.solutions), self.table[X][0], refit.null)
+
+    def _refit(self, solutions: Array, inner: Array | None, null: NullSpaces | None) -> Refit:
+        parameters = self._estimable(solutions, np.eye(len(self.basis)), null)
+        return Refit(parameters, inner, solutions, null)
+
+    def _estimable(self, values: Array, functions: Array, null: NullSpaces | None) -> Array:
+        """Return values (B, c) with NaN where their linear functions (c, p) are not estimable."""
+        if self.coordinates is not None and self.coordinates.null.size:
+            values = np.where(self.coordinates.lost(functions), np.nan, values)
+        if null is not None:
+            lost = np.zeros(values.shape, bool)
+            lost[null.resamples] = null.lost(functions @ self.basis)
+            values = np.where(lost, np.nan, values)
+        return values
+
+    def _figures(self, refit: Refit, change: Any = 0.0) -> Array:
+        """Return the components (B, c), after a change in the parameters."""
+        output = self.output
+        if output is None:
+            values = refit.parameters
+        elif output.predictors is None:
+            values = output.values(refit.parameters + change)
+        else:
+            values = output.values(refit.solutions + change)
+            values = self._estimable(values, output.predictors, refit.null)
+        return finite_or_nan(np.array(values))
 
     def evaluate(self, batch: Batch) -> Array:
-        return self._figures(self.refit(batch, spread=False).parameters).T[:, None]
+        return self._figures(self.refit(batch, spread=False)).T[:, None]
 
     def evaluate_with_errors(self, batch: Batch) -> tuple[Array, Array]:
-        parameters, inner = self.refit(batch, spread=True)
+        refit = self.refit(batch, spread=True)
+        inner, mix = refit.inner, self.basis
         assert inner is not None
-        mix = self.basis
         if self.output and self.output.matrix is not None:
             mix = self.output.matrix @ self.basis
         elif self.output:
             # Central differences along the coordinates, a thousandth of an error long.
             steps = 1e-3 * np.sqrt(np.einsum("bjj->jb", inner))[..., None]
             slopes = [
-                (self._figures(parameters + step * way) - self._figures(parameters - step * way))
-                / (2 * step)
+                (self._figures(refit, step * way) - self._figures(refit, -step * way)) / (2 * step)
                 for step, way in zip(steps, self.basis.T, strict=True)
             ]
             mix = np.nan_to_num(np.stack(slopes, axis=-1))
         variances = np.einsum("...cj,...cj->...c", mix @ inner, mix)
-        errors = np.sqrt(np.maximum(variances, 0))
-        return self._figures(parameters).T[:, None], errors.T[:, None]
+        values, errors = self._figures(refit), np.sqrt(np.maximum(variances, 0))
+        errors[np.isnan(values)] = np.nan
+        return values.T[:, None], errors.T[:, None]
 
     def columns(self) -> Iterator[Array]:
         yield self.fitted.residuals[None]

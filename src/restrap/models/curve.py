@@ -218,11 +218,10 @@ class _CurveFit(Fit):
         weights, y = weights_and_responses(batch, self.table)
         parameters = self._minimised(weights, y, self.coefficients)
         if not spread:
-            return Refit(parameters)
+            return self._refit(parameters, None, None)
         known = np.where(np.isnan(parameters), self.coefficients, parameters)
         values = self.mean_response(known)
         slopes = self._slopes(known, values)
         bread = inverses(self._normal_equations(slopes, weights * self._prior)[0], self.parameters)
-        return Refit(
-            parameters, covariances(batch, bread, slopes, (y - values) * self._prior, self._prior)
-        )
+        inner = covariances(batch, bread, slopes, (y - values) * self._prior, self._prior)
+        return self._refit(parameters, inner, None)

@@ -1,15 +1,21 @@
 """From a formula, or from (X, y), to a matrix of predictors and a response."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from restrap.arrays import Array
+from restrap.data.members import library_of
 from restrap.data.source import Position, Source
-from restrap.models import formula
+from restrap.data.table import BY, GROUP, Profile, Table
+from restrap.errors import one_of
+from restrap.models import formula, kinds
 
 X, Y, VARIABLE = "predictors", "response", "variable"
+ROW = "row"  # each row's place in the user's data
+_WITNESSES = 64  # fitted rows that are kept, to check new points against
 
 
 def predictors_of(source: Source) -> list[Position]:
@@ -29,6 +35,19 @@ def predictor_names(source: Source) -> list[str]:
     return [own if name is None else str(name) for name, own in zip(given, unnamed, strict=True)]
 
 
+def free_names(source: Source) -> list[str]:
+    """Return the names of the columns that a dot in a formula may stand for."""
+    return [str(source.names[j]) for j in source.free_columns()]
+
+
+class Matrices(NamedTuple):
+    """A formula's values on some rows of the user's data, which are in rising order."""
+
+    rows: Array
+    predictors: Array
+    response: Array
+
+
 @dataclass(frozen=True)
 class Design:
     """The names of the predictors, and the way to make them for new data."""
@@ -39,6 +58,12 @@ class Design:
     labels: Any = None  # the user's own names of the columns behind the predictors, if any
     spec: Any = None  # Formulaic's, if there was a formula
     variable: str | None = None  # the one numeric column that all of its terms come from
+    witnesses: Any = None  # a few fitted rows: a frame of those columns, and their predictors
+    # Where each group must evaluate the formula for itself: its terms and columns, and the
+    # outcome for each group_key so far.
+    terms: Any = None
+    frame: Any = None
+    groups: dict[tuple[int, ...], Matrices] = field(default_factory=dict)
 
     @classmethod
     def of_arrays(cls, source: Source, *, intercept: bool) -> "Design":
@@ -56,12 +81,10 @@ class Design:
     @classmethod
     def of_formula(cls, source: Source, text: str, spec: Any = None) -> "Design":
         """Build the design on the complete rows, so that dropped rows leave no empty level."""
-        import formulaic
-
-        terms = formula.parsed(text, source)
-        used = formula.columns(terms.rhs, source)
-        frame, rows = formula.variables(
-            source, [*dict.fromkeys(formula.columns(terms.lhs, source) + used)]
+        terms = formula.parsed(text, free_names(source))
+        used = formula.columns(terms.rhs, source.names)
+        frame, rows = kinds.variables(
+            source, formula.columns(formula.both_sides(terms), source.names)
         )
         response, predictors = formula.matrices(spec or terms, frame)
         formula.check(text, response, predictors)
@@ -73,13 +96,64 @@ class Design:
 
         add(X, np.asarray(predictors))
         add(Y, np.asarray(response)[:, 0])
+        design = cls([], labels=used)._fitted_to(frame, response, predictors)
+        states = design.spec.rhs.encoder_state.values()
+        has_levels = any(kind.value == "categorical" for kind, _ in states)
+        if len(used) == 1 and not has_levels and frame[used[0]].dtype.kind in "iuf":
+            design = replace(design, variable=used[0])
+            if used[0] not in design.names:
+                add(VARIABLE, frame[used[0]].to_numpy())
+        if spec is None and (BY in source.levels or GROUP in source.levels):
+            levels_vary = has_levels and GROUP not in source.levels
+            if levels_vary or not formula.is_row_wise(formula.both_sides(terms), source.names):
+                source.add(ROW, np.arange(source.size), "the rows")
+                design = replace(design, terms=terms, frame=frame.set_axis(rows))
+        return design
+
+    def _fitted_to(self, frame: Any, response: Any, predictors: Any) -> "Design":
+        import formulaic
+
         spec = formulaic.ModelSpecs(lhs=response.model_spec, rhs=predictors.model_spec)
-        names = list(spec.rhs.column_names)
-        alone = len(used) == 1 and not formula.categorical_columns(spec.rhs)
-        variable = str(used[0]) if alone and frame[used[0]].dtype.kind in "if" else None
-        if variable and variable not in names:
-            add(VARIABLE, frame[variable].to_numpy())
-        return cls(names, labels=used, spec=spec, variable=variable)
+        few = np.arange(0, len(frame), -(-len(frame) // _WITNESSES))
+        witnesses = frame.take(few)[self.labels], np.asarray(predictors)[few]
+        return replace(self, names=list(spec.rhs.column_names), spec=spec, witnesses=witnesses)
+
+    def pinned(self, table: Table) -> "Design":
+        """Return the design of a group, whose transforms learn from its own rows alone.
+
+        Groups that are compared keep the levels of all the data, so that a coefficient means the
+        same in each; they share this design, which remembers their matrices.
+        """
+        if self.frame is None or table.group_key in self.groups:
+            return self
+        rows = np.unique(table[ROW][0])
+        frame = self.frame.loc[rows].reset_index(drop=True)
+        terms = self.terms
+        if GROUP in table:
+            lhs, rhs = (side.update(transform_state={}) for side in (self.spec.lhs, self.spec.rhs))
+            terms = type(self.spec)(lhs=lhs, rhs=rhs)
+        response, predictors = formula.matrices(terms, frame)
+        formula.check(str(self.terms), response, predictors)
+        design = self
+        if GROUP not in table:
+            design = replace(self, frame=None, groups={})._fitted_to(frame, response, predictors)
+        design.groups[table.group_key] = Matrices(
+            rows, np.asarray(predictors), np.asarray(response)[:, 0]
+        )
+        return design
+
+    def within_group(self, table: Table) -> Table:
+        """Return a group's table, or a resample of it, with the group's own matrices."""
+        if not self.groups:
+            return table
+        rows, predictors, response = self.groups[table.group_key]
+        # A table may also hold rows of other groups, which it does not use.
+        places = np.minimum(rows.searchsorted(table.columns[ROW]), len(rows) - 1)
+        columns = {X: predictors[places], Y: response[places]}
+        profiles = {key: Profile.of(values, f"the {key}") for key, values in columns.items()}
+        return replace(
+            table, columns={**table.columns, **columns}, profiles={**table.profiles, **profiles}
+        )
 
     def _matrix(self, source: Source, columns: list[Any]) -> Array:
         values = np.ones((self.intercept + len(columns), source.size))
@@ -88,24 +162,45 @@ class Design:
         return values.T
 
     def of_new(self, new: Any) -> Array:
-        """Give the predictors (m, p) at new points."""
+        """Return the predictors (m, p) at new points."""
+        if self._is_labelled_row(new):
+            new = {label: [value] for label, value in new.items()}
+        if isinstance(new, dict):
+            new = dict(
+                zip(new, np.broadcast_arrays(*map(np.atleast_1d, new.values())), strict=True)
+            )
         source, values = (self._of_arrays if self.spec is None else self._of_table)(new)
         if len(values) < source.size or not np.isfinite(values).all():
             raise ValueError("new_x has missing or infinite values; remove those rows.")
         return values
 
+    def _is_labelled_row(self, new: Any) -> bool:
+        """Say whether new is a pandas Series whose index holds the names of columns."""
+        index = getattr(new, "index", None)
+        if not self.labels or library_of(new) != "pandas" or index is None or new.ndim != 1:
+            return False
+        if len(self.labels) == 1:  # a Series is then usually that one column
+            return isinstance(self.labels[0], str) and self.labels[0] in list(index)
+        return set(self.labels) <= set(index) or list(index) != list(range(len(index)))
+
     def _of_table(self, new: Any) -> tuple[Source, Array]:
-        needed = self.labels
-        if len(needed) == 1 and not hasattr(new, "keys") and not hasattr(new, "columns"):
-            new = {needed[0]: np.ravel(new)}
-        if isinstance(new, dict):
-            new = dict(
-                zip(new, np.broadcast_arrays(*map(np.atleast_1d, new.values())), strict=True)
+        is_table = isinstance(new, Mapping) or hasattr(new, "columns")
+        if len(self.labels) == 1 and not is_table:
+            new = {self.labels[0]: np.ravel(new)}
+        source, (fitted, expected) = Source(new), self.witnesses
+        frame = kinds.cast(kinds.variables(source, self.labels)[0], fitted)
+        values = np.asarray(formula.matrices(self.spec.rhs, frame), float)
+        # A point's terms must not change with the company that it keeps.
+        together = formula.matrices(self.spec.rhs, kinds.concatenated([fitted, frame]))
+        apart, rounding = np.vstack([expected, values]), 1e-9 * np.abs(expected).max(axis=0)
+        changed = ~np.isclose(together, apart, 1e-9, rounding, equal_nan=True).all(axis=0)
+        if changed.any():
+            raise ValueError(
+                f"The term {self.names[changed.argmax()]} depends on the other rows, so it has no "
+                "value at a new point. Use a transform that remembers the fitted data, such as "
+                "center(x) or scale(x), or add the term to the data as a column."
             )
-        source = Source(new)
-        return source, np.asarray(
-            formula.matrices(self.spec.rhs, formula.variables(source, needed)[0]), float
-        )
+        return source, values
 
     def _of_arrays(self, new: Any) -> tuple[Source, Array]:
         width = len(self.names) - self.intercept
@@ -113,7 +208,10 @@ class Design:
             width > 1 and not isinstance(new, tuple) and np.ndim(new) == 1
         )
         source = Source(np.reshape(new, (1, -1)) if one_row else new)
-        named = self.labels and None not in source.names and width > 1
+        named = self.labels and None not in source.names and max(width, len(source.names)) > 1
         if not named and len(source.names) != width:
             raise ValueError(f"new_x must have {width} column(s), not {len(source.names)}.")
+        if named:
+            for label in self.labels:  # an integer label must not be taken for a position
+                one_of("column", label, source.names)
         return source, self._matrix(source, self.labels if named else source.free_columns())

@@ -3,59 +3,54 @@
 import ast
 import itertools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from restrap.data.source import Source
+from restrap.models.expressions import Expression, alias, called, resolved
+from restrap.models.kinds import kind_of
 
-_ROW_WISE = {"C", "I", "Q", "Treatment", "abs", "exp", "exp2", "exp10", "log", "log2", "log10"}
+_ROW_WISE = {"C", "I", "Treatment", "abs", "exp", "exp2", "exp10", "log", "log2", "log10"}
 
 
-def parsed(formula: str, source: Source) -> Any:
-    """Parse a formula, in which a dot stands for the columns that hold no labels."""
+def parsed(formula: str, free: Sequence[str]) -> Any:
+    """Parse a formula, in which a dot stands for the free columns that are not in the response."""
     import formulaic
 
-    columns = [str(source.names[j]) for j in source.free_columns()]
     try:
         terms = formulaic.Formula.from_spec(
-            formula, context={"__formulaic_variables_available__": columns}
+            formula, context={"__formulaic_variables_available__": free}
         )
     except (formulaic.errors.FormulaicError, SyntaxError) as error:
         raise ValueError(f"Cannot read the formula {formula!r}: {_first_line(error)}") from None
     if not hasattr(terms, "lhs") or hasattr(terms.rhs, "_structure"):
         raise ValueError(f'A formula has the form "y ~ x1 + x2", not {formula!r}.')
-    return terms
+    # Formulaic overlooks the response in center(y) and in log(Sepal.Length).
+    repeated = set(columns(terms.lhs, free)) & set(columns(terms.rhs, free)) & set(free)
+    return parsed(formula, [name for name in free if name not in repeated]) if repeated else terms
 
 
-def _code(*sides: Any) -> Iterator[tuple[list[ast.AST], list[str]]]:
-    """Give the syntax of each factor that is Python, and the names that it puts in backticks."""
-    for term in itertools.chain(*sides):
+def _factors(terms: Iterable[Any], known: Collection[Any]) -> Iterator[Expression]:
+    for term in terms:
         for factor in term.factors:
             if factor.eval_method.value == "python":
-                pieces = factor.expr.split("`")
-                yield list(ast.walk(ast.parse("_".join(pieces[::2]), mode="eval"))), pieces[1::2]
+                yield resolved(factor.expr, known)
+            elif factor.eval_method.value == "lookup":
+                yield Expression(ast.Name(alias(factor.expr)), [factor.expr])
 
 
-def columns(terms: Any, source: Source) -> list[str]:
-    """List the columns that a side of a formula reads; Formulaic misses x in center(x)."""
-    found = {
-        str(name) for name in terms.required_variables if name in source.names or "." not in name
-    }
-    for nodes, quoted in _code(terms):
-        for called in (getattr(getattr(node, "func", None), "id", None) for node in nodes):
-            if called in found and called not in source.names:
-                raise ValueError(
-                    f"A formula knows np and Formulaic's transforms, not {called}(). "
-                    "Add its result to the data as a column."
-                )
-        used = [getattr(node, "id", getattr(node, "value", None)) for node in nodes] + quoted
-        found |= {name for name in source.names if isinstance(name, str) and name in used}
-    return sorted(found)
+def both_sides(terms: Any) -> list[Any]:
+    """Return the terms of the response and of the predictors."""
+    return [*terms.lhs, *terms.rhs]
 
 
-def is_row_wise(terms: Any) -> bool:
+def columns(terms: Iterable[Any], known: Collection[Any]) -> list[str]:
+    """Return the columns that terms read, whether or not they are among the known ones."""
+    return sorted({name for factor in _factors(terms, known) for name in factor.columns})
+
+
+def is_row_wise(terms: Iterable[Any], known: Collection[Any]) -> bool:
     """Say whether each row's terms are sure to depend on that row alone, unlike center(x)."""
 
     def safe(node: ast.AST) -> bool:
@@ -67,41 +62,32 @@ def is_row_wise(terms: Any) -> bool:
             return node.func.id in _ROW_WISE
         return not isinstance(node, ast.Subscript | ast.comprehension | ast.MatMult)
 
-    return all(safe(node) for nodes, _ in _code(terms.lhs, terms.rhs) for node in nodes)
+    trees = (ast.walk(factor.tree) for factor in _factors(terms, known))
+    return all(map(safe, itertools.chain.from_iterable(trees)))
 
 
-def categorical_columns(spec: Any) -> set[str]:
-    """List the columns behind a fitted formula's categorical factors."""
-    kinds = {code: kind.value for code, (kind, _) in spec.encoder_state.items()}
-    factors = [own for own in spec.factors if kinds.get(own.expr) == "categorical"]
-    used = {str(name) for own in factors for name in spec.factor_variables[own]}
-    return used & set(spec.variables_by_source.get("data", ()))
-
-
-def variables(source: Source, names: Any) -> tuple[Any, Any]:
-    """Return the complete rows of some columns in types that Formulaic knows, and those rows."""
-    import pandas as pd
-
-    frame, rows = source.complete_frame(names)
-    frame = frame.infer_objects()
-    for name, column in frame.items():
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            frame[name] = column.cat.remove_unused_categories()
-        elif isinstance(column.dtype, pd.StringDtype):
-            frame[name] = column.astype(object)  # the form that Formulaic knows as text
-        elif column.dtype.kind in "biuf":
-            frame[name] = column.astype(np.int64 if column.dtype.kind != "f" else np.float64)
-    return frame, rows
+def columns_with_levels(terms: Iterable[Any], frame: Any) -> set[str]:
+    """Return the columns whose values may decide the levels of a factor."""
+    found: set[str] = set()
+    for tree, names in _factors(terms, frame.columns):
+        nodes = list(ast.walk(tree))
+        if "C" in map(called, nodes):
+            found.update(names)
+        elif not any(isinstance(node, ast.Compare) for node in nodes):
+            found.update(name for name in names if kind_of(frame[name]) in ("text", "categories"))
+    return found
 
 
 def matrices(terms: Any, frame: Any) -> Any:
     """Evaluate a parsed or fitted formula on a pandas frame."""
     import formulaic
 
+    from restrap.models.materializer import Materializer
+
     with warnings.catch_warnings():
         warnings.simplefilter("error", formulaic.errors.DataMismatchWarning)
         try:
-            return terms.get_model_matrix(frame, na_action="ignore", output="numpy")
+            return Materializer(frame).get_model_matrix(terms, na_action="ignore", output="numpy")
         except formulaic.errors.DataMismatchWarning as warning:
             raise ValueError(f"A level was not in the fitted data. {warning}") from None
         except formulaic.errors.FormulaicError as error:

@@ -22,9 +22,10 @@ from restrap.models.base import (
     weights_and_responses,
     weights_of,
 )
-from restrap.models.design import X, Y
+from restrap.models.design import Y
+from restrap.models.estimable import NullSpaces
 from restrap.models.least_squares import rowwise
-from restrap.models.orthogonal import orthogonalised
+from restrap.models.orthogonal import Coordinates
 from restrap.schemes.batch import Batch
 from restrap.schemes.residuals import Fitted
 from restrap.statistics.builtin import check_range
@@ -33,6 +34,7 @@ from restrap.statistics.moments import POSITIVE, SHARE
 
 _MOST_STEPS = 40
 _CONVERGED = 1e-4  # a step this short leaves an error of about its square
+_SEPARATED = 1e-7  # a mean this near its bound adds nothing to the score, to that accuracy
 
 
 class Family(NamedTuple):
@@ -137,7 +139,7 @@ class GLM(Model):
         return f"GLM({self.formula + ', ' if self.formula else ''}{self.family})"
 
     def fit(self, table: Table) -> Fit:
-        return _GeneralisedFit(self, table)
+        return _GeneralisedFit(self, self.design.within_group(table))
 
     def predictions(self, new_x: Any) -> Self:
         matrix, family = self.design.of_new(new_x), FAMILIES[self.family]
@@ -145,10 +147,20 @@ class GLM(Model):
         def values(beta: Array) -> Array:
             return family.mean(rowwise(beta, matrix.T))
 
-        return self.but(output=Output(points(len(matrix)), values, traits=family.traits))
+        output = Output(points(len(matrix)), values, traits=family.traits, predictors=matrix)
+        return self.but(output=output)
+
+
+class _Newton(NamedTuple):
+    """Where Newton's method ended (B, r), its last curvatures, packed, and whether it converged."""
+
+    solutions: Array
+    curvatures: Array
+    converged: Array
 
 
 class _GeneralisedFit(Fit):
+    coordinates: Coordinates
     effort = 40
     exact_jackknife = 500
 
@@ -157,14 +169,15 @@ class _GeneralisedFit(Fit):
         self._family = family = FAMILIES[model.family]
         check_range(table, Y, f"The {model.family} family", family.least, family.traits.high)
         y, self._prior, n = table.finite(Y)[0], weights_of(table), table.size
-        coordinates, rows = orthogonalised(table.finite(X)[0], 1.0, model.design.names)
+        self.coordinates, rows = self._orthogonalised(model, 1.0)
+        self.parameters = len(rows)
         # Scaled so that a step of 1 in any coordinate moves the linear predictor by about 1.
-        self._rows, self.basis = rows * n**0.5, coordinates.basis * n**0.5
+        self._rows, self.basis = rows * n**0.5, self.coordinates.basis * n**0.5
         self._products = packed_products(self._rows[:, None])
-        self._flat = 1e-9 * np.mean(self._prior * family.newton(*[np.full(n, y.mean())] * 2)[1])
+        self._curvature = np.mean(self._prior * family.newton(*[np.full(n, y.mean())] * 2)[1])
         start = self._rows @ family.link((y + y.mean()) / 2) / n
-        (self._solution,), _ = self._newton(np.ones((1, n)), y[None], start, polish=True)
-        if np.isnan(self._solution).any():
+        (self._solution,), _, converged = self._newton(np.ones((1, n)), y[None], start, polish=True)
+        if not converged.all():
             raise BootstrapFailure(
                 "The model does not converge on the data: the predictors may separate the "
                 "responses perfectly. Leave out a term, or merge rare levels."
@@ -185,52 +198,92 @@ class _GeneralisedFit(Fit):
         self.fitted = Fitted(Y, mean, y - mean, 1.0, lambda: pearson, degrees, simulate)
 
     def _newton(
-        self, weights: Array, y: Array, start: Array, *, polish: bool = False
-    ) -> tuple[Array, Array]:
-        """Give solutions (B, p), and their last curvatures, packed."""
+        self,
+        weights: Array,
+        y: Array,
+        start: Array,
+        *,
+        polish: bool = False,
+        ridges: Array | None = None,
+    ) -> _Newton:
+        """Maximise each likelihood; ridges, packed, add curvature where it has none."""
         if not isinstance(self._prior, float):
             weights = weights * self._prior
         solutions, active = np.tile(start, (len(weights), 1)), np.arange(len(weights))
         curvatures = np.empty((len(self._products), len(weights)))
+        converged, tolerance = np.zeros(len(weights), bool), _CONVERGED**2 if polish else _CONVERGED
         eta = (start @ self._rows)[None]  # the first step shares the full fit's means
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MOST_STEPS):  # under separation, the steps never shrink
             score, curvature = self._family.newton(y, self._family.mean(eta))
             gradient = weighted_sums((score * weights)[None], self._rows[:, None])[:, 0]
-            curvatures[:, active] = packed = weighted_sums(
-                (curvature * weights)[None], self._products
-            )[:, 0]
+            packed = weighted_sums((curvature * weights)[None], self._products)[:, 0]
+            if ridges is not None:
+                packed += ridges[:, active]
+            curvatures[:, active] = packed
             step = solve(packed, gradient[None])[0].T
             length = np.abs(step).max(axis=1)
-            length[packed.max(axis=0) < self._flat] = np.nan  # all is separated
+            length[packed.max(axis=0) < 1e-9 * self._curvature] = np.nan  # all is separated
             reach = np.maximum(np.abs(solutions[active]).max(axis=1) / 2, 2)
-            solutions[active] += step / np.maximum(length / reach, 1)[:, None]
-            going = length > (_CONVERGED**2 if polish else _CONVERGED)
+            step = step / np.maximum(length / reach, 1)[:, None]
+            step[np.isnan(length)] = 0
+            solutions[active] += step
+            converged[active] = length <= tolerance
+            going = length > tolerance
             if not going.any():
-                return solutions, curvatures
+                break
             if not going.all():
                 active, weights, y = active[going], weights[going], y[going] if len(y) > 1 else y
             eta = rowwise(solutions[active], self._rows)
-        solutions[active] = np.nan  # separation: the steps never shrink
-        return solutions, curvatures
+        return _Newton(solutions, curvatures, converged)
+
+    def _refits(self, weights: Array, y: Array, ridges: Array | None = None) -> _Newton:
+        size, parts = max(4, 2**17 // self.table.size), []  # few enough to stay in the cache
+        for first in range(0, len(weights), size):
+            part = slice(first, first + size)
+            parts.append(
+                self._newton(
+                    weights[part],
+                    y[part] if len(y) > 1 else y,
+                    self._solution,
+                    ridges=None if ridges is None else ridges[:, part],
+                )
+            )
+        solutions, curvatures, converged = zip(*parts, strict=True)
+        return _Newton(np.vstack(solutions), np.hstack(curvatures), np.concatenate(converged))
+
+    def _separated(self, y: Array, solutions: Array) -> Array:
+        """Mark the rows (B, n) whose means have run to a response at the end of its range."""
+        mean, traits = self._family.mean(rowwise(solutions, self._rows)), self._family.traits
+        at_bound = (y == traits.low) | (y == traits.high)
+        return at_bound & (np.abs(y - mean) < _SEPARATED * self._curvature / np.mean(self._prior))
 
     def refit(self, batch: Batch, *, spread: bool) -> Refit:
         weights, y = weights_and_responses(batch, self.table)
-        step, inner = max(4, 2**17 // self.table.size), None  # few enough to stay in the cache
-        parts = [
-            self._newton(
-                weights[b : b + step], y[b : b + step] if len(y) > 1 else y, self._solution
-            )
-            for b in range(0, len(weights), step)
-        ]
-        solutions = np.vstack([part[0] for part in parts])
+        solutions, curvatures, converged = self._refits(weights, y)
+        inner, null = None, None
+        if len(failed := np.flatnonzero(~converged)):
+            # A level has vanished, or its rows are separated and so say nothing about the other
+            # coefficients. Fit what the remaining rows determine.
+            responses = y[failed] if len(y) > 1 else y
+            separated = self._separated(responses, solutions[failed])
+            remaining = np.where(separated, 0.0, weights[failed])
+            null = NullSpaces.of(failed, weighted_sums(remaining[None], self._products)[:, 0])
+            ridges = null.projectors() * self._curvature * self.table.size
+            again = self._refits(remaining, responses, ridges)
+            solutions[failed] = np.where(again.converged[:, None], again.solutions, np.nan)
+            curvatures[:, failed] = again.curvatures
         if spread:
             mean = self._family.mean(rowwise(solutions, self._rows))
             score, variance = self._family.newton(y, mean)[0], self._family.newton(mean, mean)[1]
-            bread = inverses(np.hstack([part[1] for part in parts]), self.parameters)
+            if null is not None:
+                score[failed] = np.where(separated, 0, score[failed])
+            bread = inverses(curvatures, self.parameters)
             inner = covariances(
                 batch, bread, self._rows, score * self._prior, variance * self._prior
             )
-        return Refit(rowwise(solutions, self.basis.T), inner)
+        return self._refit(rowwise(solutions, self.basis.T), inner, null)
 
     def mean_response(self, parameters: Array) -> Array:
-        return self._family.mean(rowwise(np.linalg.solve(self.basis, parameters.T).T, self._rows))
+        kept = self.coordinates.kept
+        solutions = np.linalg.solve(self.basis[kept], parameters.T[kept]).T
+        return self._family.mean(rowwise(solutions, self._rows))

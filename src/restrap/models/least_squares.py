@@ -25,6 +25,7 @@ from restrap.models.base import (
     weights_of,
 )
 from restrap.models.design import X, Y
+from restrap.models.estimable import NullSpaces
 from restrap.models.orthogonal import Coordinates, orthogonalised
 from restrap.schemes.base import Needs
 from restrap.schemes.batch import Batch
@@ -80,13 +81,12 @@ class LeastSquares(Model):
         self.formula, self.weights, self.intercept = formula, weights, intercept
 
     def fit(self, table: Table) -> "LinearFit":
-        return LinearFit(self, table)
+        return LinearFit(self, self.design.within_group(table))
 
     def predictions(self, new_x: Any) -> Self:
         matrix = self.design.of_new(new_x)
-        return self.but(
-            output=Output(points(len(matrix)), lambda beta: rowwise(beta, matrix.T), matrix)
-        )
+        values = partial(rowwise, matrix=matrix.T)
+        return self.but(output=Output(points(len(matrix)), values, matrix, predictors=matrix))
 
 
 def rowwise(rows: Array, matrix: Array) -> Array:
@@ -97,6 +97,8 @@ def rowwise(rows: Array, matrix: Array) -> Array:
 class LinearFit(Fit):
     """A resample solves Q'WQ δ = Q'We for its change δ from the full fit, with Q orthonormal."""
 
+    coordinates: Coordinates
+
     def __init__(self, model: LeastSquares, table: Table) -> None:
         predictors, y = table.finite(X)[0], table.finite(Y)[0]
         roots = np.sqrt(weights_of(table))
@@ -105,7 +107,7 @@ class LinearFit(Fit):
             coordinates, level, solution = table.centres[ANCHOR]
             self.rows = coordinates.rows(predictors) * roots
         else:
-            coordinates, self.rows = orthogonalised(predictors, roots, model.design.names)
+            coordinates, self.rows = self._orthogonalised(model, roots)
             level = 0.0 if coordinates.constant is None else float(y.mean())
             solution = self.rows @ ((y - level) * roots)
         self.basis, self.coefficients = coordinates.basis, coordinates.basis @ solution
@@ -115,6 +117,7 @@ class LinearFit(Fit):
         if np.abs(residuals).max() <= 1e-13 * np.abs((y - level) * roots).max():
             residuals[:] = 0  # an exact fit, but for rounding
         p, n = self.rows.shape
+        self.coordinates, self.parameters = coordinates, p
         rescaled = partial(leverage_rescaled, residuals, self.rows)
         self.fitted = Fitted(Y, y - residuals / roots, residuals, roots, rescaled, n - p)
         self._split = p * (p + 1) // 2
@@ -147,14 +150,19 @@ class LinearFit(Fit):
         return np.asarray(sum(sums))[:, 0]
 
     def refit(self, batch: Batch, *, spread: bool) -> Refit:
-        p, inner = self.parameters, None
+        p, inner, null = self.parameters, None, None
         if isinstance(batch, Responses):
             change = batch.noise_sums(self._columns)[:, 0].T
             bread = np.eye(p)
         else:
             sums = np.ascontiguousarray(self._sums(batch))
-            change = solve(sums[: self._split], sums[None, self._split :])[0].T
-            bread = inverses(sums[: self._split], p) if spread else np.eye(p)
+            packed, right = sums[: self._split], sums[None, self._split :]
+            change = solve(packed, right)[0].T
+            if len(singular := np.flatnonzero(np.isnan(change[:, 0]))):
+                null, packed = NullSpaces.of(singular, packed[:, singular]), packed.copy()
+                packed[:, singular] += null.projectors() * packed[:, singular].max(axis=0)
+                change = solve(packed, right)[0].T
+            bread = inverses(packed, p) if spread else np.eye(p)
         if spread and batch.units.clustered and not isinstance(batch, Responses):
             squares, scores = self.by_unit(batch.units)
             moved = rowwise(change, squares.reshape(p, -1)).reshape(len(change), p, -1)
@@ -165,7 +173,7 @@ class LinearFit(Fit):
         changes = weighted_sums(
             np.ascontiguousarray(change)[None], np.ascontiguousarray(self.basis[:, None])
         )
-        return Refit(self.coefficients + changes[:, 0].T, inner)
+        return self._refit(self.coefficients + changes[:, 0].T, inner, null)
 
     def by_unit(self, units: Units) -> tuple[Array, Array]:
         """Give each unit's Q'Q (p, p, U) and Q'e (p, U)."""
@@ -180,5 +188,6 @@ class LinearFit(Fit):
         return sums[high * (high + 1) // 2 + np.minimum(i, j)], sums[self._split : self.needs.width]
 
     def mean_response(self, parameters: Array) -> Array:
-        change = np.linalg.solve(self.basis, (parameters - self.coefficients).T).T
+        kept = self.coordinates.kept
+        change = np.linalg.solve(self.basis[kept], (parameters - self.coefficients).T[kept]).T
         return self.fitted.values + rowwise(change, self.rows) / self.fitted.root_weights

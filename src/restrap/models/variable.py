@@ -38,6 +38,7 @@ def variable(model: Model, table: Table) -> Variable | None:
         name, columns = model.design.variable, model.design.names
         if name is None:
             return None
+        table = model.design.within_group(table)
         x = table[VARIABLE][0] if VARIABLE in table else table[X][0][:, columns.index(name)]
         y, names = table[Y][0], (name, model.design.spec.lhs.column_names[0])
     new_x = grid = np.linspace(x.min(), x.max(), _POINTS)

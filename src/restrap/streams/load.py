@@ -13,9 +13,11 @@ from restrap.data.units import Units
 from restrap.engine.loaded import Loaded, Request
 from restrap.engine.runner import Runner
 from restrap.machine import available_memory
-from restrap.models import formula
+from restrap.models import formula, kinds
 from restrap.models.base import Model
+from restrap.models.design import free_names
 from restrap.models.least_squares import LeastSquares
+from restrap.models.orthogonal import Undetermined
 from restrap.schemes.bags import LittleBags, weighed
 from restrap.schemes.batch import Whole
 from restrap.schemes.rows import IID, Cluster, Stratified
@@ -123,7 +125,12 @@ def _reduced(
     if levels:
         table = windows.reduce(functools.partial(data.fold, runner=runner), reader, survey)
     else:
-        drawn = sums.Sums(data, reader, statistic, survey, stream)
+        try:
+            drawn = sums.Sums(data, reader, statistic, survey, stream)
+        except Undetermined:
+            if request.by is None and request.group is None:
+                raise
+            raise _NeedsAllRows from None  # a group that lacks a level has a design of its own
         table = drawn.reduce(count, runner)
         scheme = scheme if isinstance(scheme, Cluster) else sums.Streamed(scheme, drawn)
     rows = totals.total()
@@ -152,15 +159,15 @@ def _settled(model: Model, data: Partitions, runner: Runner) -> Model:
         raise _NeedsAllRows
     if model.formula is None:
         return model
-    import pandas as pd
-
-    if not formula.is_row_wise(formula.parsed(model.formula, Source(data.stand_in()))):
+    stand_in = Source(data.stand_in())
+    terms = formula.parsed(model.formula, free_names(stand_in))
+    if not formula.is_row_wise(formula.both_sides(terms), stand_in.names):
         raise _NeedsAllRows
 
     def frame_of(chunk: Any) -> Any:
         source = Source(chunk)
         try:
-            return formula.variables(source, data.columns or [str(own) for own in source.names])[0]
+            return kinds.variables(source, data.columns or [str(own) for own in source.names])[0]
         except NothingLeft:
             return None
 
@@ -170,12 +177,12 @@ def _settled(model: Model, data: Partitions, runner: Runner) -> Model:
     head = next((own[:4096] for own in map(frame_of, data.in_order()) if own is not None), None)
     if head is None:
         raise _NeedsAllRows
-    names = formula.categorical_columns(fitted(head).design.spec.rhs)
+    names = formula.columns_with_levels(terms.rhs, head)
 
     def examples(*frames: Any) -> Any:
-        if all(own is None for own in frames):
+        if all(frame is None for frame in frames):
             return None
-        frame = pd.concat(frames, ignore_index=True)
+        frame = kinds.concatenated(frames)
         return frame[~np.logical_and.reduce([frame[name].duplicated() for name in names])]
 
     if names:

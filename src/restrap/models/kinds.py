@@ -1,0 +1,129 @@
+"""The types in which columns reach a formula, and new data cast to the fitted ones."""
+
+import numbers
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.source import Source
+from restrap.errors import listing
+
+_KINDS = {  # by the name that pandas infers; anything else is text
+    **dict.fromkeys(["boolean", "integer", "floating", "mixed-integer-float"], "numbers"),
+    **dict.fromkeys(["date", "datetime", "datetime64"], "dates"),
+    **dict.fromkeys(["timedelta", "timedelta64"], "durations"),
+    "categorical": "categories",
+    "complex": "complex numbers",
+    "interval": "intervals",
+    "period": "periods",
+    "time": "times of day",
+}
+
+
+def kind_of(values: Any) -> str:
+    """Return what a column holds, in words."""
+    import pandas as pd
+
+    return _KINDS.get(pd.api.types.infer_dtype(values), "text")
+
+
+def as_real(values: Any) -> Any:
+    """Return a column of integers as floats, and anything else as it is."""
+    import pandas as pd
+
+    if not isinstance(values, np.ndarray | pd.Series):
+        return values
+    is_whole = values.dtype.kind in "iu" or (
+        values.dtype == object and kind_of(values) == "numbers"
+    )
+    return values.astype(np.float64) if is_whole else values
+
+
+def variables(source: Source, names: Sequence[str]) -> tuple[Any, Array]:
+    """Return a frame of the complete rows of some columns, in plain types, and those rows."""
+    frame, rows = source.complete_frame(names)
+    for name, column in frame.items():
+        frame[name] = _plain(column)
+    return frame, rows
+
+
+def _plain(column: Any) -> Any:
+    """Return a column in a type that means the same whichever library it came from."""
+    import pandas as pd
+
+    if isinstance(column.dtype, pd.ArrowDtype):
+        import pyarrow as pa
+
+        column = pa.array(column).to_pandas(date_as_object=False)
+    if column.dtype == object and all(isinstance(v, numbers.Real | Decimal) for v in column):
+        column = pd.Series(list(map(_int_or_float, column)))
+    column = column.infer_objects()
+    if isinstance(column.dtype, pd.StringDtype):
+        return column.astype(object)  # the form that Formulaic knows as text
+    widest = {"b": np.int64, "i": np.int64, "u": np.uint64, "f": np.float64}
+    return column.astype(widest.get(column.dtype.kind, column.dtype))
+
+
+def _int_or_float(number: Any) -> int | float:
+    # Databases store ids as decimals with no places, and long ones would merge as floats.
+    if isinstance(number, Decimal) and number.as_tuple().exponent == 0:
+        return int(number)
+    return int(number) if isinstance(number, numbers.Integral) else float(number)
+
+
+def cast(new: Any, fitted: Any) -> Any:
+    """Return a frame of new data whose columns are of the kinds in the fitted frame."""
+    new = new.copy()
+    for name, column in new.items():
+        try:
+            new[name] = _like(column, fitted[name])
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"Column {name!r} held {kind_of(fitted[name])} in the fitted data, and new_x has "
+                f"{listing(column.drop_duplicates().tolist(), 3)}. {error}"
+            ) from None
+    return new
+
+
+def _like(column: Any, fitted: Any) -> Any:
+    import pandas as pd
+
+    if kind_of(column) == "categories":
+        column = _plain(column.astype(object))
+    given, wanted = kind_of(column), kind_of(fitted)
+    if wanted == "categories":
+        levels = _plain(pd.Series(fitted.cat.categories))
+        codes = pd.Index(levels).get_indexer(
+            column if kind_of(levels) == "intervals" else _like(column, levels)
+        )
+        if (codes < 0).any():
+            raise ValueError(f"The level {column[codes < 0].tolist()[0]!r} was not among them.")
+        return pd.Series(pd.Categorical.from_codes(codes, dtype=fitted.dtype))
+    if wanted == "text":
+        is_words = pd.api.types.infer_dtype(fitted) == "string"
+        return (column.astype(str) if is_words else column).astype(object)
+    if given not in (wanted, "text") and (given, wanted) != ("dates", "periods"):
+        raise TypeError(f"Give {wanted}, not {given}.")
+    if wanted == "numbers":
+        column = pd.to_numeric(column) if given == "text" else column
+        if fitted.dtype.kind == "f":
+            return column.astype(np.float64)
+        is_whole = column.dtype.kind == "f" and ((column % 1 == 0) & (abs(column) < 2**63)).all()
+        return column.astype(np.int64) if is_whole else column
+    if wanted == "dates" and fitted.dtype == object:
+        return pd.to_datetime(column).dt.date
+    return column.astype(object).astype(fitted.dtype)
+
+
+def concatenated(frames: Sequence[Any]) -> Any:
+    """Join frames. Categories keep their order, even where each frame lists only some of them."""
+    import pandas as pd
+
+    joined = pd.concat(frames, ignore_index=True)
+    for name in frames[0].select_dtypes("category"):
+        levels = dict.fromkeys(level for frame in frames for level in frame[name].cat.categories)
+        joined[name] = pd.Categorical(joined[name], list(levels), frames[0][name].cat.ordered)
+    return joined
