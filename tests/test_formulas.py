@@ -58,6 +58,7 @@ def resampled_rows(n, count):
         (pd.Categorical([True, False]), [1, 0], "dose"),
         (pd.cut([1, 2, 3], [0, 1.5, 2.5, 4]), [1, 2, 3], "dose"),
         (pd.Categorical(DAYS), DAYS.date, "dose"),
+        (pd.Categorical(pd.array(["a", "b"], pd.ArrowDtype(pa.string()))), ["a", "b"], "dose"),
         (["1", "2", "3"], [1, 2, 3], "dose"),
         ([False, True], [0, 1], "C(dose)"),
         ([0, 1], [False, True], "C(dose)"),
@@ -144,7 +145,7 @@ def test_term_that_depends_on_other_rows_has_no_new_points(term):
         ("I((x > 9) + (z > 0))", lambda d: 1.0 * (d.x > 9) + (d.z > 0)),
         ("I(stamp - 1700000000000000000)", lambda d: d["count"]),
         ("I(stamp % 2)", lambda d: d["count"] % 2),
-        ("I(x.map(lambda v: max(v, 5)))", lambda d: np.maximum(d.x, 5)),
+        ("I(x.map(lambda v: max(2 * v, 5)))", lambda d: np.maximum(2 * d.x, 5)),
         ("exp10(z)", lambda d: 10**d.z),
     ],
 )

@@ -127,16 +127,15 @@ def _call(name: str, *arguments: ast.expr) -> ast.Call:
 
 class _Rewriter(ast.NodeTransformer):
     makes_levels = False  # inside C(...), integers are labels and must stay exact
-    repeats = False  # inside a lambda or a comprehension, one call has many results
 
     def visit(self, node: ast.AST) -> Any:
-        outside = self.makes_levels, self.repeats
+        if isinstance(node, ast.Lambda) or hasattr(node, "generators"):
+            return node  # plain Python, in a scope that cannot see our operations
+        outside = self.makes_levels
         if called(node) in _MAKE_LEVELS or isinstance(node, ast.Compare):
             self.makes_levels = not isinstance(node, ast.Compare)
-        if isinstance(node, ast.Lambda) or hasattr(node, "generators"):
-            self.repeats = True
         changed = super().visit(node)
-        self.makes_levels, self.repeats = outside
+        self.makes_levels = outside
         return changed
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
@@ -156,6 +155,7 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        # In hexadecimal, since Formulaic mishandles quotes within a stateful transform.
         key = ast.Constant(ast.unparse(node).encode().hex())
         self.generic_visit(node)
         if not self.makes_levels and called(node) not in _CANNOT_OVERFLOW:
@@ -165,7 +165,7 @@ class _Rewriter(ast.NodeTransformer):
             ]
             if isinstance(node.func, ast.Attribute):
                 node.func.value = _call("_real", node.func.value)
-        return node if self.repeats else _call("_summary", key, node)
+        return _call("_summary", key, node)
 
 
 def _is_whole(operand: Any) -> bool:

@@ -58,6 +58,10 @@ def _plain(column: Any) -> Any:
         import pyarrow as pa
 
         column = pa.array(column).to_pandas(date_as_object=False)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        levels = column.cat.categories
+        is_nullable = isinstance(levels.dtype, pd.ArrowDtype | pd.StringDtype)
+        return column.cat.rename_categories(levels.astype(object)) if is_nullable else column
     if column.dtype == object and all(isinstance(v, numbers.Real | Decimal) for v in column):
         column = pd.Series(list(map(_int_or_float, column)))
     column = column.infer_objects()
