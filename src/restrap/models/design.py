@@ -9,7 +9,7 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.data.members import library_of
 from restrap.data.source import Position, Source
-from restrap.data.table import BY, GROUP, Profile, Table
+from restrap.data.table import BY, GROUP, Key, Profile, Table
 from restrap.errors import one_of
 from restrap.models import formula, kinds
 
@@ -149,7 +149,7 @@ class Design:
         rows, predictors, response = self.groups[table.group_key]
         # A table may also hold rows of other groups, which it does not use.
         places = np.minimum(rows.searchsorted(table.columns[ROW]), len(rows) - 1)
-        columns = {X: predictors[places], Y: response[places]}
+        columns: dict[Key, Array] = {X: predictors[places], Y: response[places]}
         profiles = {key: Profile.of(values, f"the {key}") for key, values in columns.items()}
         return replace(
             table, columns={**table.columns, **columns}, profiles={**table.profiles, **profiles}

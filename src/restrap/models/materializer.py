@@ -11,7 +11,7 @@ from restrap.models.expressions import OPERATIONS, alias, resolved, rewritten
 from restrap.models.kinds import as_real, kind_of
 
 
-class Materializer(PandasMaterializer):
+class Materializer(PandasMaterializer):  # type: ignore[misc]
     """Evaluates a formula on a frame from `kinds.variables`."""
 
     INTERFACE_EXPLICIT_OVERRIDES = False

@@ -30,7 +30,7 @@ class Coordinates(NamedTuple):
 
     def lost(self, functions: Array) -> Array:
         """Mark the linear functions (c, p) of the coefficients that are not estimable."""
-        return _product(functions, self.null).any(axis=1)
+        return np.count_nonzero(_product(functions, self.null), axis=1) > 0
 
 
 def _product(left: Array, right: Array) -> Array:
@@ -50,8 +50,9 @@ def orthogonalised(
     if len(fixed):
         shift, constant = np.where(level, first, predictors.mean(axis=0)), np.zeros(p)
         shift[fixed], constant[fixed] = 0, 1 / first[fixed]
-    centred = (predictors - shift) * np.reshape(root_weights, (-1, 1))
-    kept, dropped = list(range(p)), []
+    centred: Array = (predictors - shift) * np.reshape(root_weights, (-1, 1))
+    kept = list(range(p))
+    dropped: list[int] = []
     while True:
         q, r = np.linalg.qr(centred[:, kept] if dropped else centred)
         dependent = np.abs(np.diag(r)) <= 1e-11 * np.abs(r).max(axis=0)
