@@ -173,3 +173,37 @@ def test_advice_on_failed_resamples_suits_the_scheme(scheme, advice):
 def test_failure_on_every_resample_names_a_cause():
     with pytest.raises(rs.BootstrapFailure, match="repeats some rows"):
         run(normal(50), lambda x: x.mean() if len(set(x)) == 50 else np.nan)
+
+
+def states(count, treated):
+    state, year = np.divmod(np.arange(4 * count), 4)
+    y = normal(count)[state] + normal(4 * count, seed=1)
+    return {"state": state, "D": (state < treated) * 1.0, "year": year, "y": y}
+
+
+@pytest.mark.parametrize("transform", [lambda b: b, lambda b: 5 - 2 * b, np.exp])
+@pytest.mark.parametrize("treated", [1, 10])
+def test_a_function_of_one_coefficient_gets_its_test(treated, transform, recwarn):
+    fit = rs.regression(states(20, treated), "y ~ D + year", scheme=rs.Wild("state"), rng=1)
+    derived = fit.apply(lambda b: transform(b["D"]))
+    assert derived.p_value(transform(0.0)) == pytest.approx(fit["D"].p_value(), abs=2e-4)
+    expected = np.sort(transform(np.array(list(fit["D"].interval()))))
+    assert_allclose(list(derived.interval()), expected, rtol=1e-4)
+    assert {"few clusters are treated" in str(w.message) for w in recwarn} == (
+        {True} if treated == 1 else set()
+    )
+
+
+def test_few_treated_clusters_are_refused_unless_the_null_is_imposed():
+    fit = rs.regression(states(20, 1), "y ~ D + year", scheme=rs.Wild("state"), rng=1)
+    many = rs.regression(states(600, 2), "y ~ D", scheme=rs.Wild("state"), rng=1)
+    for result in (fit.apply(lambda b: b["D"] * (1 + b["year"])), many["D"]):
+        with pytest.raises(rs.BootstrapFailure, match="few clusters are treated"):
+            result.interval()
+
+
+def test_a_function_of_coefficients_needs_only_those_that_it_reads():
+    data = {"level": list("a" * 14 + "b" * 15 + "c"), "x": normal(30), "y": normal(30, seed=1)}
+    fit = rs.regression(data, "y ~ x + level", n_resamples=199, rng=1)
+    assert fit["level[T.c]"].n_failed > 40
+    assert_allclose(fit.apply(lambda b: b["x"]).replicates, fit["x"].replicates)

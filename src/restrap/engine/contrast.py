@@ -151,6 +151,10 @@ class Contrast(Problem):
             lowest[np.concatenate([side & positive[0] for side in positive[1:]])] = 0
         return lowest, highest
 
+    def effective_units(self) -> Array:
+        baseline, *others = (group.effective_units() for group in self._groups)
+        return np.concatenate([np.minimum(group, baseline) for group in others])
+
     def columns(self) -> Iterator[Array]:
         return itertools.chain.from_iterable(group.columns() for group in self._groups)
 

@@ -19,7 +19,8 @@ class NullTest:
         units, self._estimate = sampler.units.count, estimate
         self.exhaustive = sampler.uses_signs and units < 64 and 2**units <= count
         self.count = 2**units if self.exhaustive else count
-        mix = fit.basis if fit.output is None else fit.output.matrix @ fit.basis
+        mix = fit.directions
+        self._link = fit.output.link if fit.output else None
         squares, scores = fit.by_unit(sampler.units)
         noise = np.abs(scores).max() or 1.0
         lengths = np.linalg.norm(mix, axis=1)
@@ -47,7 +48,23 @@ class NullTest:
 
     def p_values(self, null: Array) -> Array:
         """Give the two-sided p-values (c,)."""
-        return self._p_values((self._estimate - null)[:, None] / self._unit)[:, 0]
+        return self._p_values(self._gaps(null[:, None]))[:, 0]
+
+    def _values(self, gaps: Array) -> Array:
+        """Return the components' values (c, m) at these gaps below their estimates."""
+        changes = -self._unit * gaps
+        return self._link(changes) if self._link else self._estimate[:, None] + changes
+
+    def _gaps(self, values: Array) -> Array:
+        """Invert _values."""
+        if self._link is None:
+            return (self._estimate[:, None] - values) / self._unit
+        low, high = np.full(values.shape, -30.0), np.full(values.shape, 30.0)
+        for _ in range(50):
+            middle = (low + high) / 2
+            above = self._values(np.sinh(middle)) > values
+            low, high = np.where(above, middle, low), np.where(above, high, middle)
+        return np.sinh(low)
 
     def limits(self, alpha: Array) -> Array:
         """Give the values (c, 2) on either side at which the p-value falls to alpha."""
@@ -63,4 +80,4 @@ class NullTest:
             middle = (inside + outside) / 2
             holds = self._p_values(middle) > alpha
             inside, outside = np.where(holds, middle, inside), np.where(holds, outside, middle)
-        return self._estimate[:, None] - self._unit * np.where(kept, outside * np.inf, inside)
+        return self._values(np.where(kept, outside * np.inf, inside))

@@ -129,6 +129,10 @@ class Problem:
         unbounded = np.full(len(self.estimate), np.inf)
         return -unbounded, unbounded
 
+    def effective_units(self) -> Array:
+        """Return how many units each component (K,) rests on, where the scheme hides that."""
+        return np.full(len(self.estimate), np.inf)
+
     def columns(self) -> Iterator[Array]:
         """Give the data (G, n) that diagnostics should look at."""
         return iter(())

@@ -192,6 +192,11 @@ class Resampling(Problem):
             return super().values_reached()
         return values_reached(self.data, self.evaluate, self.estimate)
 
+    def effective_units(self) -> Array:
+        if isinstance(self.evaluator, LinearFit) and isinstance(self.sampler, WildSampler):
+            return self.evaluator.effective_units(self.sampler.units)
+        return super().effective_units()
+
     def columns(self) -> Iterator[Array]:
         if self.table is self.data and not self.data.previews:
             return self.evaluator.columns()

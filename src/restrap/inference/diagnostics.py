@@ -317,6 +317,28 @@ def _influential(evidence: Evidence, watched: Array) -> Findings:
     yield from _flag(dominant & (groups >= 10), "dominant", message, fatal=False)
 
 
+def _few_treated(evidence: Evidence, watched: Array) -> Findings:
+    """Look for a coefficient that a few of many clusters decide, as when they alone are treated.
+
+    Their residuals are then near zero. A test with the null imposed loses its power, and any
+    other rejects far too often (MacKinnon and Webb, 2018).
+    """
+    terms, effective = evidence.terms, evidence.problem.effective_units()
+    # Three treated clusters count as just over 3; a slope on n rows counts as about n / 3.
+    few = watched & (effective < 3.5) & (terms.degrees > 5 * effective)
+    inverted = terms.preferred[:1] == ("inversion",)
+
+    def message(k: int) -> str:
+        effect = "has very little power" if inverted else "would be far too sure of it"
+        return (
+            f"This estimate rests on about {effective[k]:.0f} of the {terms.unit}s, as when few "
+            f"{terms.unit}s are treated, so the wild bootstrap {effect}. Collect more of them, or "
+            "use rs.Residual() if the noise is even and independent."
+        )
+
+    yield from _flag(few, "few_treated", message, fatal=not inverted)
+
+
 def _degenerate(evidence: Evidence, watched: Array) -> Findings:
     """Look for a law like a chi-square's where a normal one was due."""
     if evidence.terms.suits_extremes or evidence.problem.rows < 30:
@@ -400,7 +422,7 @@ def untestable(evidence: Evidence, nulls: Array) -> Findings:
 # In order: a figure that is refused is not looked at further.
 _OF_RESAMPLING = (
     _too_small, _failed, _sign_flips, _extreme, _bags, _constant, _one_sided, _pole,
-    _influential, _degenerate, _design,
+    _influential, _few_treated, _degenerate, _design,
 )  # fmt: skip
 
 

@@ -34,6 +34,8 @@ class Output(NamedTuple):
     scalar: bool = False
     traits: Traits = Traits(smooth=True)
     predictors: Array | None = None  # (c, p), if each is a function of one linear predictor
+    gradient: Array | None = None  # (c, p) at the estimate, if they are a user's function
+    link: Callable[[Array], Array] | None = None  # gives them from changes along the gradient
 
 
 class Model(Statistic):
@@ -132,6 +134,8 @@ class Fit(Evaluator):
         self.table, self.output, self.parameters = table, model.output, len(names)
         self.names = self.output.names if self.output else names
         self.traits = [self.output.traits if self.output else Traits(smooth=True)] * len(self.names)
+        if self.output and self.output.predictors is not None:
+            self.traits = [traits._replace(on_curve=True) for traits in self.traits]
         self.scalar = bool(self.output and self.output.scalar)
         if table.count <= len(names) and not table.centres:
             raise ValueError(

@@ -125,7 +125,8 @@ class LinearFit(Fit):
         self.needs = Needs(weights=not self._held, width=self._split + p)
         self.effort = 1 + self.needs.width // 8
         self.exact_jackknife = 2**22 // self.needs.width if self._held else 250
-        self.is_linear = model.output is None or model.output.matrix is not None
+        output = model.output
+        self.is_linear = output is None or output.matrix is not None or output.link is not None
         self._columns = self.rows[:, None]
 
     def _products(self, rows: slice) -> Array:
@@ -174,6 +175,26 @@ class LinearFit(Fit):
             np.ascontiguousarray(change)[None], np.ascontiguousarray(self.basis[:, None])
         )
         return self._refit(self.coefficients + changes[:, 0].T, inner, null)
+
+    @property
+    def directions(self) -> Array:
+        """The gradient (c, p) of each component, in the orthonormal coordinates."""
+        if self.output is None:
+            return self.basis
+        gradient = self.output.gradient if self.output.matrix is None else self.output.matrix
+        return gradient @ self.basis
+
+    def effective_units(self, units: Units) -> Array:
+        """Return how many units each component (c,) rests on, if the noise were even.
+
+        This is the effective number of clusters of Carter, Schnepel and Steigerwald (2017).
+        """
+        counts = []
+        for direction in self.directions:
+            shares = units.totals(((direction @ self.rows) ** 2)[None, None])
+            shares = shares / shares.sum()
+            counts.append(1 / (shares**2).sum())
+        return np.array(counts)
 
     def by_unit(self, units: Units) -> tuple[Array, Array]:
         """Give each unit's Q'Q (p, p, U) and Q'e (p, U)."""

@@ -1,22 +1,21 @@
 """The bootstrap of a regression."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from restrap.arrays import Array
 from restrap.display import curves
 from restrap.display.canvas import Axes, percent
 from restrap.engine.resampling import Resampling
-from restrap.errors import one_of
-from restrap.floating import quietly
+from restrap.floating import as_the_caller_would, quietly
 from restrap.inference.analysis import check_level
 from restrap.inference.evidence import gather
 from restrap.inference.interval import Interval
 from restrap.inference.prediction import prediction_limits
-from restrap.models.base import Model, Output
+from restrap.models.base import Model
+from restrap.models.derived import output_of
 from restrap.models.estimator import Estimator, is_estimator
 from restrap.models.least_squares import LeastSquares
 from restrap.models.variable import variable
@@ -24,8 +23,6 @@ from restrap.result import Component, Result
 from restrap.schemes.base import Scheme
 from restrap.schemes.residuals import fitted_of
 from restrap.schemes.rows import Pairs
-from restrap.statistics.function import NUMERICAL_ERRORS, read_output
-from restrap.statistics.moments import QUOTIENT
 from restrap.verbs.arguments import as_scheme
 from restrap.verbs.bootstrap import problems
 from restrap.verbs.call import Call
@@ -126,17 +123,6 @@ class Band(Interval):
         return curves.band(ax, self.x, np.ravel(self.estimate), ends, title)
 
 
-class _Coefficients(np.ndarray[Any, Any]):
-    """An array whose entries can also be read by name."""
-
-    names: Sequence[str] = ()
-
-    def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, str):
-            one_of("coefficient", key, self.names)
-        return np.asarray(self)[self.names.index(key) if isinstance(key, str) else key]
-
-
 class Regression(Result):
     """A `Result` whose components are a model's parameters.
 
@@ -170,7 +156,7 @@ class Regression(Result):
         return model
 
     def _derived(self, model: Model) -> Result:
-        with np.errstate(all="ignore"):
+        with quietly():
             problem = self._problem.of(model)
             parts = gather([problem], self.n_resamples, self._run.runner.local)
         components = [Component(None, None, name, 0, k) for k, name in enumerate(problem.names)]
@@ -189,27 +175,10 @@ class Regression(Result):
         >>> round(crossing.estimate, 1)
         3.0
         """
-        problem = self._problem
-        known = list(problem.names)
-
-        def call(parameters: Array) -> tuple[list[str] | None, Array]:
-            named = parameters.copy().view(_Coefficients)
-            named.names = known
-            return read_output(function(named))
-
-        names, estimate = call(problem.estimate)
-
-        def values(parameters: Array) -> Array:
-            figures = np.full((len(parameters), estimate.size), np.nan)
-            for b in np.flatnonzero(~np.isnan(parameters).any(axis=1)):
-                try:
-                    figures[b] = call(parameters[b])[1].ravel()
-                except NUMERICAL_ERRORS:
-                    continue
-            return figures
-
-        names = names or (list(map(str, range(estimate.size))) if estimate.ndim else ["function"])
-        output = Output(names, values, scalar=not estimate.ndim, traits=QUOTIENT)
+        problem, evidence = self._problem, self._parts[self._components[0].part]
+        with quietly():
+            function = as_the_caller_would(function)
+            output = output_of(function, problem.names, problem.estimate, evidence.replicates)
         return self._derived(self._model.but(output=output, opaque=True))
 
     def predict(self, new_x: Any) -> Result:
