@@ -9,6 +9,7 @@ from typing import Any
 import restrap as rs
 from restrap.cli.parser import keyword
 from restrap.errors import one_of, unknown
+from restrap.schemes.discrete import whole_if_possible
 
 Options = Mapping[str, Any]
 
@@ -128,10 +129,11 @@ def distribution(text: str) -> tuple[Any, list[float], dict[str, float]]:
     if name not in (known := families()):
         common = ["norm", "expon", "lognorm", "gamma", "t", "uniform", "poisson", "bernoulli"]
         raise unknown("SciPy distribution", name, dict.fromkeys([*common, *known]))
+    number = whole_if_possible if hasattr(known[name], "pmf") else float
     try:
         pairs = [part.rpartition("=")[::2] for part in parts if part]
-        shapes = [float(value) for key, value in pairs if not key]
-        return known[name], shapes, {key: float(value) for key, value in pairs if key}
+        shapes = [number(float(value)) for key, value in pairs if not key]
+        return known[name], shapes, {key: number(float(value)) for key, value in pairs if key}
     except ValueError:
         raise ValueError(
             f"Parameters are numbers, as in gamma:a=2,scale=3, not {text!r}."

@@ -12,6 +12,7 @@ from restrap.data.source import Source
 from restrap.data.table import Table
 from restrap.data.units import Units
 from restrap.schemes.batch import Batch, Whole
+from restrap.schemes.centring import LONGER, shift_of_limit
 from restrap.schemes.stream import PILOT, Stream, fitting
 
 # Interval methods, grouped by what they need of a scheme.
@@ -180,21 +181,23 @@ class Simulator(Sampler):
         return self.simulate(self.stream, start, stop, self.units.table.size)
 
     def centre(self) -> Array:
-        """Find the statistic's limit in the model, from data sets eight times as long.
+        """Return the statistic's limit in the model, found from data sets eight times as long.
 
         It is the estimate unless they show otherwise, as for a median under a normal model.
         """
-        count, size, estimate = 128, self.units.table.size, self.subject.estimate
-        stream, step = self.stream.children(PILOT), max(1, self.batch_size // 8)
-        usual, long = (
-            np.hstack([
-                self.subject.evaluate(self.simulate(stream, at, min(at + step, count), rows))
-                for at in range(0, count, step)
-            ])
-            for rows in (size, 8 * size)
-        )  # fmt: skip
-        usual, long = (np.ma.masked_invalid(values - estimate[:, None]) for values in (usual, long))
-        shift = (8 * long.mean(axis=1) - usual.mean(axis=1)) / 7  # cancels a bias of order 1/n
-        error = np.ma.hypot(8 * long.std(axis=1), usual.std(axis=1)) / 7 / np.sqrt(count)
-        converges = long.std(axis=1) < 0.75 * usual.std(axis=1)
-        return estimate + np.ma.where(converges & (abs(shift) > 3.5 * error), shift, 0).filled(0)
+        size, estimate = self.units.table.size, self.subject.estimate
+        usual = self._pilot(size)
+        try:
+            long = self._pilot(LONGER * size)
+        except Exception:  # a function that is written for n rows may object to more in any way
+            return estimate
+        deviations = usual - estimate[:, None], long - estimate[:, None]
+        return estimate + shift_of_limit(*deviations, self.subject.evaluator.traits)
+
+    def _pilot(self, size: int) -> Array:
+        """Return the statistic (K, 128) on data sets with this many rows."""
+        count, stream, step = 128, self.stream.children(PILOT), max(1, self.batch_size // LONGER)
+        return np.hstack([
+            self.subject.evaluate(self.simulate(stream, at, min(at + step, count), size))
+            for at in range(0, count, step)
+        ])  # fmt: skip

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -22,16 +22,16 @@ from restrap.schemes.base import (
     Terms,
     check_simulable,
 )
+from restrap.schemes.centring import LONGER
+from restrap.schemes.families import fit_family, is_family
 from restrap.schemes.stream import Stream, fitting
 
 Draw = Callable[[np.random.Generator, int, int], Array]  # (rng, count, n) → (count, n, d)
 
-# Maximum likelihood estimates that SciPy would find only by a global search.
-_FROM_MEAN: dict[str, Callable[[float], float]] = {
-    "bernoulli": float,
-    "geom": lambda mean: 1 / mean,
-    "poisson": float,
-}
+_ADVICE = (
+    "Hold the parameters that you know, as in floc=0 for data that start at zero, or choose "
+    "another family."
+)
 
 
 @dataclass(frozen=True, repr=False, init=False)
@@ -41,11 +41,13 @@ class Parametric(Scheme):
     Parameters
     ----------
     family : SciPy family, optional
-        Such as ``scipy.stats.gamma``; it is fitted by maximum likelihood.
+        Such as ``scipy.stats.gamma``; it is fitted by maximum likelihood, and a degenerate fit is
+        refused.
     fit : callable, optional
         In place of a family: takes the data, as a statistic does, and returns any parameters.
     simulate : callable, optional
-        ``simulate(rng, n, parameters)`` returns n new rows, laid out like the data.
+        ``simulate(rng, n, parameters)`` returns n new rows, laid out like the data. For a fixed
+        design it may ignore n.
     **fixed
         Parameters of the family to hold, named as for SciPy's ``fit``: ``floc=0``.
 
@@ -70,8 +72,8 @@ class Parametric(Scheme):
         simulate: Callable[[np.random.Generator, int, Any], Any] | None = None,
         **fixed: Any,
     ) -> None:
-        own = callable(fit) and callable(simulate) and family is None and not fixed
-        if not own and (fit or simulate or not is_family(family)):
+        by_hand = callable(fit) and callable(simulate) and family is None and not fixed
+        if not by_hand and (fit or simulate or not is_family(family)):
             raise TypeError(
                 "Parametric takes a SciPy family, such as scipy.stats.gamma with no brackets, "
                 "or both fit= and simulate=."
@@ -92,48 +94,14 @@ class Parametric(Scheme):
         check_simulable(self, subject)
         if self.fit and self.simulate:
             parameters = self.fit(*next(table.arguments()))
-            draw: Draw = partial(_own_draws, self.simulate, parameters, table.measured)
+            draw: Draw = _UserDraws(self.simulate, parameters, table.measured, table.size)
         else:
             values = np.stack([table.finite(key)[0] for key in table.measured], axis=-1)
-            parameters = fitted(self.family, values, self.fixed or {})
+            parameters = fit_family(self.family, values, self.fixed or {}, _ADVICE)
             draw = partial(_family_draws, self.family, parameters)
         sampler = _Model(self, subject, stream, draw)
         sampler.state(details={"parameters": parameters}, compiled=not self.fit)
         return sampler
-
-
-def is_family(family: Any) -> bool:
-    """Say whether something is a SciPy family whose parameters are still free."""
-    return hasattr(family, "rvs") and callable(family)
-
-
-def fitted(family: Any, values: Array, fixed: dict[str, Any]) -> tuple[Any, ...]:
-    """Fit a SciPy family to values (n, d) by maximum likelihood."""
-    if hasattr(family, "shapes"):
-        if values.shape[1] > 1:
-            raise ValueError(
-                f"The family {family.name} describes one column, and {values.shape[1]} are in use. "
-                "Give scipy.stats.multivariate_normal, or fit= and simulate=."
-            )
-        values = values[:, 0]
-    if hasattr(family, "fit"):
-        return tuple(family.fit(values, **fixed))
-    if not hasattr(family, "shapes"):
-        raise TypeError("SciPy cannot fit this family; give Parametric fit= and simulate=.")
-    if family.name in _FROM_MEAN and not fixed:
-        parameters: tuple[Any, ...] = (_FROM_MEAN[family.name](values.mean()),)
-    else:
-        import scipy.optimize
-        import scipy.stats
-
-        reach = 100 * (np.abs(values).max() + 1)
-        bounds = {shape.strip(): (-reach, reach) for shape in family.shapes.split(",")}
-        bounds |= {name.removeprefix("f"): (value, value) for name, value in fixed.items()}
-        search = partial(scipy.optimize.differential_evolution, rng=0, tol=1e-6)
-        parameters = tuple(scipy.stats.fit(family, values, bounds, optimizer=search).params)
-    if not np.isfinite(family.logpmf(values, *parameters)).all():
-        raise ValueError(f"The data hold values that the family {family.name} cannot give.")
-    return parameters
 
 
 def _family_draws(
@@ -143,21 +111,39 @@ def _family_draws(
     return np.asarray(drawn, np.float64).reshape(count, size, -1)
 
 
-def _own_draws(
-    simulate: Any, parameters: Any, keys: list[Any], rng: np.random.Generator, count: int, size: int
-) -> Array:
-    drawn = np.empty((count, size, len(keys)))
-    for rows in drawn:
-        source = Source(simulate(rng, size, parameters))
-        if source.size != size or len(source.names) <= max(keys):
+@dataclass
+class _UserDraws:
+    """Draws the columns with these keys from a user's model of some rows of data."""
+
+    simulate: Callable[[np.random.Generator, int, Any], Any]
+    parameters: Any
+    keys: list[Any]
+    rows: int
+
+    def __call__(self, rng: np.random.Generator, count: int, size: int) -> Array:
+        # A longer data set from a fixed design is that design several times over.
+        piece = size if size == self.rows or self._takes_any_size else self.rows
+        pieces = [self._data_set(rng, piece) for _ in range(count * size // piece)]
+        return np.reshape(pieces, (count, size, len(self.keys)))
+
+    @cached_property
+    def _takes_any_size(self) -> bool:
+        try:
+            self._data_set(np.random.default_rng(0), LONGER * self.rows)
+        except Exception:  # a fixed design may object to another size in any way
+            return False
+        return True
+
+    def _data_set(self, rng: np.random.Generator, size: int) -> Array:
+        source = Source(self.simulate(rng, size, self.parameters))
+        if source.size != size or len(source.names) <= max(self.keys):
             raise ValueError(
                 f"simulate(rng, n, parameters) must return n rows laid out like the data; asked "
                 f"for {size}, it gave {source.size} rows of {len(source.names)} columns."
             )
-        wanted = [source.number(Position(key)) for key in keys]
+        wanted = [source.number(Position(key)) for key in self.keys]
         table = source.table()
-        rows[:] = np.stack([table[key][0] for key in wanted], axis=-1)
-    return drawn
+        return np.stack([table[key][0] for key in wanted], axis=-1)
 
 
 class _Model(Simulator):

@@ -13,7 +13,7 @@ from restrap.kernels.products import weighted_sums
 from restrap.kernels.rows import take, with_replacement
 from restrap.schemes.base import FROM_NESTING, FROM_QUANTILES, Sampler, Scheme, Subject, Terms
 from restrap.schemes.batch import Batch
-from restrap.schemes.parametric import fitted, is_family
+from restrap.schemes.families import fit_family, is_family
 from restrap.schemes.stream import Stream, fitting
 
 
@@ -137,7 +137,8 @@ class ParametricResidual(Scheme):
         pool = fit.rescaled()
         pool = pool[np.isfinite(pool)]
         if self.family is not None:
-            law = self.family(*fitted(self.family, pool[:, None], {}))
+            advice = "Use rs.Residual(), which needs no family, or choose another one."
+            law = self.family(*fit_family(self.family, pool[:, None], {}, advice))
             centre = law.mean() if np.isfinite(law.mean()) else law.median()
         spread = np.sqrt(
             np.mean(pool**2) if fit.flexible else fit.residuals @ fit.residuals / fit.degrees
