@@ -11,7 +11,7 @@ from restrap.data.units import Units
 from restrap.kernels import ranks
 from restrap.models.base import Model
 from restrap.models.design import Y
-from restrap.models.estimator import Estimator, as_matrix
+from restrap.models.estimator import Estimator, Trained
 from restrap.models.losses import Loss
 from restrap.schemes.base import Needs, Scheme
 from restrap.schemes.batch import Batch, Weighted, Whole
@@ -75,9 +75,10 @@ class Refits:
                 f"loss={loss.name!r} needs a classifier; these predictions are not classes."
             )
 
-    def _asked(self, estimator: Any) -> Array:
+    def _asked(self, trained: Trained) -> Array:
         """Give the kind of prediction that the loss wants."""
-        wants, predictors = self.loss.wants, as_matrix(next(self.table.arguments())[0])
+        wants, estimator = self.loss.wants, trained.estimator
+        predictors = trained.inputs(next(self.table.arguments())[0])
         if wants in ("prediction", "class"):
             return np.ravel(estimator.predict(predictors))
         if not hasattr(estimator, "predict_proba"):
@@ -92,10 +93,10 @@ class Refits:
     def _predictions(self, batch: Batch) -> Iterator[Any]:
         """Give each refit's predictions for all the rows, or the error that stopped it."""
         if isinstance(self._model, Estimator):
-            for table in batch.tables():
-                for predictors, response in table.arguments():
+            for stack in batch.tables():
+                for table in stack.unstacked():
                     try:
-                        yield self._asked(self._model.trained(as_matrix(predictors), response))
+                        yield self._asked(self._model.trained(table))
                     except NUMERICAL_ERRORS as error:
                         yield error
             return

@@ -1,137 +1,209 @@
 """Anything with fit and predict, refitted to each resample."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from restrap.arrays import Array
+from restrap.data.members import member
 from restrap.data.source import Position, Source
-from restrap.data.table import Key, Table
+from restrap.data.table import CLUSTER, Key, Table
+from restrap.errors import listing
 from restrap.models.base import Model, points
+from restrap.models.coefficients import Coefficients, coefficients_of
 from restrap.models.design import predictor_names, predictors_of
+from restrap.models.nested import nested, seed
+from restrap.schemes.base import Needs
 from restrap.schemes.batch import Batch
 from restrap.schemes.residuals import Fitted
-from restrap.statistics.evaluator import Evaluator
-from restrap.statistics.function import Calls, Function
+from restrap.statistics.evaluator import Evaluator, Traits, finite_or_nan
+from restrap.statistics.function import NUMERICAL_ERRORS
 
+_ROW = "row"  # each row's position in the user's data, which outlasts omitted rows and groups
 _FOLDS = 10
 
 
 def is_estimator(given: Any) -> bool:
     """Say whether something can be fitted and can predict."""
-    return hasattr(given, "fit") and hasattr(given, "predict") and not isinstance(given, type)
+    # A stack of estimators hides its predict until it is fitted, but its class has one.
+    predicts = hasattr(given, "predict") or hasattr(type(given), "predict")
+    return hasattr(given, "fit") and predicts and not isinstance(given, type)
+
+
+class Trained(NamedTuple):
+    """An estimator that has been fitted to some rows."""
+
+    estimator: Any
+    columns: Array | None  # those rows, if a predictor is a kernel or distance to a row
+
+    def inputs(self, predictors: Any) -> Any:
+        """Return predictors in the form that the estimator takes."""
+        if self.columns is None:
+            return as_matrix(predictors)
+        return np.asarray(predictors)[:, self.columns]
+
+    def predict(self, predictors: Any) -> Array:
+        return np.ravel(self.estimator.predict(self.inputs(predictors)))
 
 
 class Estimator(Model):
-    """Its components are intercept_ and coef_ where it has them, else its mean prediction."""
+    """Its components are its coefficients where they can be named, else its mean prediction."""
 
     opaque = True
+    response: Key
+    titles: list[str]
     new_x: Any = None
-    _function: Function | None = None
+    _labels: list[Any]  # the user's names of the predictors; None for one that has none
+    _is_table = False  # the predictors have two axes
+    _pairwise = False
+    _cross_validates = False
+    _pinned = False
+    _full_fit: Coefficients | None = None
 
     def __init__(self, estimator: Any) -> None:
         self._template = copy.deepcopy(estimator)
         if hasattr(estimator, "get_params"):
             from sklearn.base import clone, is_classifier
+            from sklearn.utils import get_tags
 
-            self._template = clone(estimator)
-            self.classifies = hasattr(estimator, "__sklearn_tags__") and is_classifier(estimator)
-            # Otherwise the same seed would not give the same result.
-            unseeded = [
-                name
-                for name, value in self._template.get_params().items()
-                if name.rpartition("__")[2] == "random_state" and value is None
-            ]
-            self._template.set_params(**dict.fromkeys(unseeded, 0))
+            self._template = clone(self._template)
+            if hasattr(estimator, "__sklearn_tags__"):
+                self.classifies = is_classifier(estimator)
+                self._pairwise = get_tags(estimator).input_tags.pairwise
+            self._cross_validates = any(hasattr(part, "cv") for part in nested(self._template))
+            seed(self._template)
 
     def __repr__(self) -> str:
         return type(self._template).__name__
 
-    def trained(self, predictors: Any, response: Any) -> Any:
-        """Fit a fresh copy."""
-        estimator = copy.deepcopy(self._template)
-        estimator.fit(predictors, response)
-        return estimator
+    def trained(self, table: Table) -> Trained:
+        """Return a fresh copy, fitted to one data set."""
+        estimator, rows = copy.deepcopy(self._template), table[_ROW][0]
+        if self._cross_validates and np.bincount(rows).max() > 1:
+            from restrap.models.inner_folds import Origins, keep_copies_together
+
+            # table[CLUSTER] would give each copy of a cluster an id of its own.
+            clusters = table.columns[CLUSTER][table.rows][0] if CLUSTER in table else None
+            keep_copies_together(estimator, Origins(rows, clusters))
+        trained = Trained(estimator, rows if self._pairwise else None)
+        predictors, response = next(table.arguments())
+        estimator.fit(trained.inputs(predictors), response)
+        return trained
 
     def request(self, source: Source) -> Self:
         if len(source.members) != 2 or self.weights is not None:
             raise TypeError("An estimator takes data as a tuple (X, y), and no weights.")
         columns = predictors_of(source)
+        if self._pairwise and len(columns) != source.size:
+            raise ValueError(
+                f"{self} takes a precomputed kernel or distances, so X must have a column for "
+                f"each of its {source.size:,} rows, not {len(columns):,}."
+            )
         source.keep_members(gaps_allowed=self._takes_gaps(source))
+        source.add(_ROW, np.arange(source.size), "the rows")
         numeric = source.members[1].is_numeric(0)
-        response = source.number(Position(len(columns))) if numeric else None
-        return self.but(response=response, titles=predictor_names(source))
+        return self.but(
+            response=source.number(Position(len(columns))) if numeric else None,
+            titles=predictor_names(source),
+            _labels=source.names[:-1],
+            _is_table=len(np.shape(source.members[0].content)) > 1,
+            _pinned=False,
+        )
 
     def _takes_gaps(self, source: Source) -> bool:
         """Say whether it deals with missing predictors, as a pipeline with an imputer does."""
         predictors, response = source.members
         if not hasattr(self._template, "steps") or not predictors.missing() or response.missing():
             return False
-        rows = np.arange(source.size)
+        rows, estimator = np.arange(source.size), copy.deepcopy(self._template)
         try:
-            self.trained(as_matrix(predictors.take(rows, {})), response.take(rows, {}))
+            estimator.fit(as_matrix(predictors.take(rows, {})), response.take(rows, {}))
         except ValueError:
             return False
         return True
 
-    response: Key
-    titles: list[str]
-
-    def _parameters(self, estimator: Any) -> dict[str, float] | None:
-        last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
-        if not hasattr(last, "coef_"):
-            return None
-        slopes, levels = np.ravel(last.coef_), np.ravel(getattr(last, "intercept_", []))
-        levels = levels if getattr(last, "fit_intercept", True) else levels[:0]
-        same = last is estimator and len(slopes) == len(self.titles)
-        names = self.titles if same else [f"coef {j}" for j in range(len(slopes))]
-        firsts = (
-            ["Intercept"] if len(levels) == 1 else [f"Intercept {j}" for j in range(len(levels))]
-        )
-        return dict(zip([*firsts, *names], [*levels, *slopes], strict=True))
-
-    def _figures(self, predictors: Any, response: Any) -> Any:
-        estimator = self.trained(as_matrix(predictors), response)
-        if self.new_x is not None:
-            binary = len(getattr(estimator, "classes_", ())) == 2 and hasattr(
-                estimator, "predict_proba"
-            )
-            predicted = (
-                estimator.predict_proba(self.new_x)[:, 1]
-                if binary
-                else np.ravel(estimator.predict(self.new_x))
-            )
-            return dict(zip(points(len(predicted)), predicted, strict=True))
-        parameters = self._parameters(estimator)
-        if parameters is None:
-            return {"mean prediction": np.mean(estimator.predict(as_matrix(predictors)))}
-        if self.output is None:
-            return parameters
-        (values,) = self.output.values(np.array([list(parameters.values())]))
-        return (
-            values.item()
-            if self.output.scalar
-            else dict(zip(self.output.names, values, strict=True))
-        )
-
-    def but(self, **changes: Any) -> Self:
-        return super().but(**{"_function": None, **changes})
-
     def pinned(self, table: Table) -> Self:
-        return self if self._function else self.but(_function=Function(self._figures).pinned(table))
+        if self._pinned:
+            return self
+        full_fit = coefficients_of(self.trained(table).estimator, self.titles)
+        return self.but(_pinned=True, _full_fit=full_fit)
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return self._full_fit.names if self._full_fit else ["mean prediction"]
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the components."""
+        if self.new_x is not None:
+            return points(np.shape(self.new_x)[0])
+        return list(self.output.names) if self.output else self.parameter_names
+
+    def components(self, table: Table) -> Array:
+        """Return the components (c,) of a fit to one data set."""
+        trained = self.trained(table)
+        estimator = trained.estimator
+        if self.new_x is not None:
+            if len(getattr(estimator, "classes_", ())) == 2 and hasattr(estimator, "predict_proba"):
+                return estimator.predict_proba(trained.inputs(self.new_x))[:, 1]
+            return _numbers(trained.predict(self.new_x))
+        if self._full_fit is None:
+            parameters = [_numbers(trained.predict(next(table.arguments())[0])).mean()]
+        elif refit := coefficients_of(estimator, self.titles):
+            parameters = refit.matched_to(self._full_fit)
+        else:
+            raise ValueError("the refit has no coefficients")
+        return (
+            self.output.values(np.array([parameters]))[0] if self.output else np.array(parameters)
+        )
 
     def bind(self, table: Table) -> Evaluator:
-        assert self._function is not None
-        return _Refits(self, self._function, table)
+        return _Refits(self, table)
 
     def fit(self, table: Table) -> Any:
         return self.bind(table)
 
     def predictions(self, new_x: Any) -> Self:
-        return self.but(new_x=copy.deepcopy(as_matrix(new_x)), output=None)
+        new_x = copy.deepcopy(self._laid_out(new_x))
+        if self._pairwise and np.shape(new_x)[1] != len(self.titles):
+            raise ValueError(f"new_x must have a column for each of the {len(self.titles):,} rows.")
+        return self.but(new_x=new_x, output=None)
+
+    def _laid_out(self, new_x: Any) -> Any:
+        """Return new points with the predictors' own columns, matched by name if both have them."""
+        import narwhals as nw
+
+        labels = self._labels
+        named = None not in labels
+        # A pandas Series is one row if its index holds names, and otherwise a column.
+        if named and np.ndim(new_x) == 1 and hasattr(new_x, "to_dict") and hasattr(new_x, "index"):
+            has_names = new_x.index.dtype.kind not in "iu" or set(new_x.index) >= set(labels)
+            if has_names and (len(labels) > 1 or list(new_x.index) == labels):
+                new_x = new_x.to_dict()
+        if isinstance(new_x, Mapping):
+            columns = np.broadcast_arrays(*map(np.atleast_1d, new_x.values()))
+            new_x = member(dict(zip(new_x, columns, strict=True))).content
+        if named and hasattr(new_x, "columns"):
+            frame = nw.from_native(new_x, eager_only=True)
+            if absent := [label for label in labels if label not in frame.columns]:
+                raise ValueError(f"new_x lacks the predictor(s) {listing(absent)}.")
+            frame = frame[:, [frame.columns.index(label) for label in labels]]
+            return frame.to_native() if self._is_table else as_matrix(frame.to_numpy()[:, 0])
+        if len(labels) > 1 and np.ndim(new_x) == 1:
+            return np.reshape(np.asarray(new_x), (1, -1))
+        return as_matrix(new_x)
+
+
+def _numbers(predictions: Array) -> Array:
+    if predictions.dtype.kind in "US" or isinstance(predictions[0], str):
+        raise TypeError(
+            f"This estimator predicts classes such as {str(predictions[0])!r}, which are not "
+            "numbers. Code the classes as numbers, or use rs.prediction_error."
+        )
+    return predictions.astype(np.float64)
 
 
 def as_matrix(predictors: Any) -> Any:
@@ -141,26 +213,43 @@ def as_matrix(predictors: Any) -> Any:
     return predictors
 
 
-class _Refits(Calls):
+class _Refits(Evaluator):
+    """Refits an estimator to each resample, and counts those that it cannot handle."""
+
     is_linear = False
+    needs = Needs(weights=True, rows=True)
 
-    def __init__(self, model: Estimator, function: Function, table: Table) -> None:
-        super().__init__(function, table)
-        self._model = model
+    def __init__(self, model: Estimator, table: Table) -> None:
+        self._model, self.table, self.names = model, table, model.names
+        self.traits = [Traits(opaque=True)] * len(self.names)
+        self.scalar = bool(model.output and model.output.scalar)
+        self._failure: Exception | None = None
 
-    def _weighted(self, batch: Batch) -> Array:
-        raise ValueError(
-            "Bayesian, Poisson and LittleBags give weights, and an estimator is refitted on rows. "
-            "Use rs.Pairs()."
-        )
+    def failure(self) -> Exception | None:
+        return self._failure
 
-    def _arguments(self, rows: Array) -> Sequence[Any]:
-        predictors, response = next(self.table.take(rows[None, None]).arguments())
-        return as_matrix(predictors), response
+    def evaluate(self, batch: Batch) -> Array:
+        if batch.units.weighted or batch.units.frequency is not None:
+            raise ValueError(
+                "Bayesian, Poisson and LittleBags give weights, and an estimator is refitted on "
+                "rows. Use rs.Pairs()."
+            )
+        values = [self._refit(table) for stack in batch.tables() for table in stack.unstacked()]
+        return finite_or_nan(np.array(values, np.float64).T.reshape(-1, *batch.shape))
+
+    def _refit(self, table: Table) -> Array:
+        try:
+            return self._model.components(table)
+        except NUMERICAL_ERRORS as error:
+            if table.rows is None and not table.replaced:  # the data themselves
+                raise
+            self._failure = error
+            return np.full(len(self.names), np.nan)
 
     def _predicted(self, train: Array, test: Array) -> Array:
-        estimator = self._model.trained(*self._arguments(train))
-        return np.ravel(estimator.predict(self._arguments(test)[0])).astype(np.float64)
+        trained = self._model.trained(self.table.take(train[None, None]))
+        predictors, _ = next(self.table.take(test[None, None]).arguments())
+        return trained.predict(predictors).astype(np.float64)
 
     @cached_property
     def fitted(self) -> Fitted:
