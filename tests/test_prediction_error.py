@@ -278,13 +278,14 @@ def test_strata_keep_a_rare_class_in_every_resample():
     )
 
 
-def test_a_few_singular_refits_are_counted_and_left_out():
-    X, _ = labelled(40)
-    sample, rows = (np.arange(40) < 3, X[:, 0]), resampled_rows(40, 200, 1)
-    sound = (rows < 3).any(axis=1)
+def test_a_few_separated_refits_are_counted_and_left_out():
+    x, rows = np.arange(40) < 8, resampled_rows(40, 200, 1)
+    y = np.arange(40) % 2
+    sound = np.array([len(set(y[drawn[x[drawn]]])) != 1 for drawn in rows])
+    model, loss = rs.GLM(family="binomial"), "brier"
     with pytest.warns(rs.BootstrapWarning, match=f"{(~sound).sum()} of 200"):
-        error = rs.prediction_error(sample, rng=1)
-    expected = on_resamples(sample, None, "squared_error", rows[sound])
+        error = rs.prediction_error((x, y), model, loss=loss, rng=1)
+    expected = on_resamples((x, y), model, loss, rows[sound])
     assert error.point632_plus == pytest.approx(expected.point632_plus)
 
 

@@ -15,6 +15,7 @@ from restrap.engine.replicates import Job, run
 from restrap.engine.resampling import Resampling
 from restrap.engine.runner import Runner
 from restrap.errors import one_of
+from restrap.floating import as_the_caller_would, quietly
 from restrap.inference import intervals
 from restrap.inference.evidence import Evidence
 from restrap.inference.jackknife import Influence
@@ -139,8 +140,9 @@ def bootstrap(
     earlier, stream = _earlier(bootstrap_result, count), Stream.of(_seed(rng, random_state))
     if vectorized is None:
         vectorized = "axis" in inspect.signature(statistic).parameters
-    given = Samples(statistic if vectorized else looped(statistic), samples, paired, most)
-    with np.errstate(all="ignore"):
+    with quietly():
+        function = as_the_caller_would(statistic if vectorized else looped(statistic))
+        given = Samples(function, samples, paired, most)
         problem = _builtin(statistic, given, count, method, stream) or _general(given, stream)
         distribution = _distribution(problem, given.estimate, earlier, count)
         tail = (1 - level) / (2 if alternative == "two-sided" else 1)

@@ -6,8 +6,6 @@ from typing import Any
 from restrap.data.source import Source
 from restrap.data.table import BY, GROUP, Table
 from restrap.schemes.base import Scheme
-from restrap.schemes.blocks import Blocks
-from restrap.schemes.sieve import Sieve
 from restrap.statistics.base import Statistic
 from restrap.statistics.lookup import as_statistic
 
@@ -42,8 +40,6 @@ class Request:
             if labels is not None:
                 source.label(labels, role, role)
         self.scheme.request(source)
-        if isinstance(self.scheme, Blocks | Sieve):
-            source.keep_time()
         statistic = as_statistic(self.statistic, source)
         weights = statistic.weight_columns()
         if all(column is not None for column in weights):

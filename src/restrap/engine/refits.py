@@ -51,7 +51,8 @@ class Refits:
         if isinstance(model, Estimator):
             self.truth = np.ravel(np.asarray(next(table.arguments())[1]))
         else:
-            self._fit, self.truth = model.pinned(table).fit(table), table[Y][0]  # type: ignore[attr-defined]
+            self._fit = model.pinned(table).fit(table)
+            self.truth = self._fit.table[Y][0]  # a group has its own scale(y)
         self._classes = np.unique(self.truth) if loss.wants != "prediction" else np.empty(0)
         if loss.wants in ("probabilities", "score"):
             self.truth = self._classes.searchsorted(self.truth)
@@ -100,13 +101,15 @@ class Refits:
                     except NUMERICAL_ERRORS as error:
                         yield error
             return
-        for means in self._fit.mean_response(self._fit.refit(batch, spread=False).parameters):
-            if np.isnan(means[0]):
-                yield ValueError("the refit is singular or does not converge")
+        for means, weights in zip(
+            self._fit.refitted_means(batch), batch.row_weights()[0], strict=True
+        ):
+            if np.isnan(means[weights > 0]).any():
+                yield ValueError("the refit is separated or does not converge")
             elif self.loss.wants == "probabilities":
                 yield np.c_[1 - means, means]
             else:
-                yield (means > 0.5) * 1.0 if self.loss.wants == "class" else means
+                yield np.round(means) if self.loss.wants == "class" else means
 
     def _areas(self, scores: Array, weights: Array) -> Array:
         """Give the AUC under each row of weights."""
@@ -137,11 +140,17 @@ class Refits:
         for b, (predicted, weights) in enumerate(pairs):
             if isinstance(predicted, Exception):
                 failure = predicted
-            elif self.loss.wants == "score":
-                optimism[b] = np.subtract(*self._areas(predicted, np.array([np.ones(n), weights])))
+                continue
+            known = np.ones(n, bool)
+            if not isinstance(self._model, Estimator):  # it cannot predict a level that it lacks
+                known = ~np.isnan(predicted).reshape(n, -1).any(axis=1)
+                predicted = np.nan_to_num(predicted)
+            if self.loss.wants == "score":
+                optimism[b] = np.subtract(*self._areas(predicted, np.array([known * 1.0, weights])))
             else:
-                losses, unseen = self.loss.rows(self.truth, predicted), weights == 0
-                optimism[b] = losses.mean() - np.vecdot(losses, weights) / weights.sum()
+                losses = np.where(known, self.loss.rows(self.truth, predicted), 0)
+                unseen = known & (weights == 0)
+                optimism[b] = losses[known].mean() - np.vecdot(losses, weights) / weights.sum()
                 if np.isfinite(optimism[b]):
                     total += losses * unseen
                     count += unseen

@@ -19,7 +19,7 @@ from restrap.models.nested import nested, seed
 from restrap.schemes.base import Needs
 from restrap.schemes.batch import Batch
 from restrap.schemes.residuals import Fitted
-from restrap.statistics.evaluator import Evaluator, Traits, finite_or_nan
+from restrap.statistics.evaluator import Evaluator, Traits
 from restrap.statistics.function import NUMERICAL_ERRORS
 
 _ROW = "row"  # each row's position in the user's data, which outlasts omitted rows and groups
@@ -235,7 +235,7 @@ class _Refits(Evaluator):
                 "rows. Use rs.Pairs()."
             )
         values = [self._refit(table) for stack in batch.tables() for table in stack.unstacked()]
-        return finite_or_nan(np.array(values, np.float64).T.reshape(-1, *batch.shape))
+        return np.array(values, np.float64).T.reshape(-1, *batch.shape)
 
     def _refit(self, table: Table) -> Array:
         try:

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from restrap.arrays import Array
+from restrap.data.source import Source
 from restrap.data.table import Table
 from restrap.data.units import Units
 from restrap.errors import one_of
@@ -52,6 +53,9 @@ class Blocks(Scheme):
             raise ValueError(f"The length of Blocks must be at least 1, not {self.length!r}.")
         if self.kind != "stationary" and self.length % 1:
             raise ValueError(f"{self.kind} blocks need a whole length, not {self.length}.")
+
+    def request(self, source: Source) -> None:
+        source.keep_time()
 
     def plan(self, subject: Subject, stream: Stream) -> Sampler:
         n, geometric = subject.table.size, self.kind == "stationary"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from restrap.arrays import Array
+from restrap.data.source import Source
 from restrap.data.table import Table
 from restrap.data.units import Units
 from restrap.errors import BootstrapFailure, whole_number
@@ -48,6 +49,9 @@ class Sieve(Scheme):
     def __post_init__(self) -> None:
         if self.order is not None:
             whole_number("The order of Sieve", self.order, 0)
+
+    def request(self, source: Source) -> None:
+        source.keep_time()
 
     def plan(self, subject: Subject, stream: Stream) -> Sampler:
         check_simulable(self, subject)
