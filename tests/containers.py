@@ -105,6 +105,11 @@ def to_dask(table):
     return frame.repartition(divisions=[0, 8, len(table) // 2, len(table) - 1])
 
 
+def to_dask_columns(table):
+    frame = to_dask(table)
+    return tuple(frame[name] for name in frame.columns)
+
+
 # Each takes an Arrow table and an empty folder.
 CONTAINERS = {
     "dict": lambda table, _: {name: column.values for name, column in table.to_pandas().items()},
@@ -118,4 +123,5 @@ CONTAINERS = {
     "parquet": to_parquet,
     "spark folder": to_spark_folder,
     "dask": lambda table, _: to_dask(table),
+    "dask tuple": lambda table, _: to_dask_columns(table),
 }

@@ -170,6 +170,10 @@ class Case:
         return " ".join(f"{k}={v!r}" for k, v in fields if v is not None and v is not False)
 
     @property
+    def is_tuple(self):
+        return self.container.endswith("tuple")
+
+    @property
     def columns(self):
         """The columns that the statistic or the model reads."""
         if self.formula:
@@ -252,7 +256,7 @@ def draw_presentation(case, rng):
     containers = [*CONTAINERS, "dask", "dask"]
     if case.formula:
         numbers.remove("dictionary")  # In a formula, it is a factor.
-        containers.remove("tuple")
+        containers = [name for name in containers if not name.endswith("tuple")]
     container = pick(rng, containers)
     return dataclasses.replace(
         case,
@@ -261,7 +265,7 @@ def draw_presentation(case, rng):
         numbers=pick(rng, numbers),
         flags=pick(rng, FLAG_TYPES),
         labels=pick(rng, LABEL_TYPES),
-        as_arrays=container == "tuple" or bool(rng.random() < 0.25),
+        as_arrays=container.endswith("tuple") or bool(rng.random() < 0.25),
         parts=case.parts and tuple(map(str, rng.permutation(case.parts))),
     )
 

@@ -38,7 +38,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::restrap.BootstrapWarning")
 
 def as_user_function(case, part, names):
     def function(*data, weights=None):
-        table = dict(zip(names, data, strict=True)) if case.container == "tuple" else data[0]
+        table = dict(zip(names, data, strict=True)) if case.is_tuple else data[0]
         columns = [
             np.asarray(table[name]) if name == "user" else np.asarray(table[name]).astype(float)
             for name in part.columns.split()
@@ -55,7 +55,7 @@ def call_restrap(case, folder):
         return table[name].to_pandas().to_numpy() if case.as_arrays else name
 
     def column(name):
-        return case.columns.index(name) if case.container == "tuple" else name
+        return case.columns.index(name) if case.is_tuple else name
 
     weights = {"weights": labels("w")} if case.weights else {}
     if case.formula:
@@ -90,7 +90,7 @@ def call_restrap(case, folder):
         options["by"] = labels("site")
     if case.verb == "compare":
         options.update(group=labels("arm"), contrast=case.contrast)
-    shown = table.select(case.columns) if case.container == "tuple" else table
+    shown = table.select(case.columns) if case.is_tuple else table
     data = CONTAINERS[case.container](shown, Path(tempfile.mkdtemp(dir=folder)))
     return getattr(rs, case.verb)(data, statistic, n_resamples=1999, rng=case.seed, **options)
 
@@ -104,7 +104,7 @@ def summarise(case, result):
         name = record["name"]
         for code in range(3):
             name = name.replace(f"[T.{label(case, 'f', code)}]", f"[T.{code}]")
-        # A column of integers with gaps is a column of floats in pandas.
+        # pandas holds integer labels with gaps as floats.
         name = name.replace(".0]", "]")
         fatal = [d.kind for d in result.diagnostics if d.fatal and d.component == full_name]
         summary[sites[record["group"]], name] = {**record, "fatal": fatal, "replicates": values}
@@ -120,7 +120,9 @@ def plain_analysis(case, rows):
     if case.weights == "all":
         rows, kept = rows[rows.w > 0], kept[rows.w > 0]
     # Under Blocks, an omitted row keeps its place in time, and has no mass.
-    rows = rows.assign(mass=kept.astype(float), next_y=rows.y.where(kept).groupby(rows.arm).shift(-1))
+    rows = rows.assign(
+        mass=kept.astype(float), next_y=rows.y.where(kept).groupby(rows.arm).shift(-1)
+    )
     if case.formula:
         design = pd.DataFrame({"Intercept": 1, **FORMULAS[case.formula][1](rows[kept])})
         terms = list(design)
@@ -243,7 +245,12 @@ def check(case, reference, folder):
         else:
             assert not row["reason"], f"{key} is refused: {row['reason']}"
             assert row["low"] < row["high"], key
-    return {key: row["method"] for key, row in summary.items() if not row["reason"]}
+    # The default passes from expanded_bca to bca where their limits are within 0.5%.
+    return {
+        key: row["method"].replace("expanded_bca", "bca")
+        for key, row in summary.items()
+        if not row["reason"]
+    }
 
 
 @pytest.mark.parametrize("seed", SEEDS)
