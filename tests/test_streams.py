@@ -12,7 +12,7 @@ import scipy.signal
 import scipy.stats
 
 import restrap as rs
-from restrap.streams import load, partitions, readers
+from restrap.streams import load, parquet, partitions, readers
 
 N, B = 60_000, 1999
 MEAN, P95 = rs.stats.mean("x"), rs.stats.quantile("x", q=0.95)
@@ -20,7 +20,7 @@ MEAN, P95 = rs.stats.mean("x"), rs.stats.quantile("x", q=0.95)
 
 @pytest.fixture(autouse=True)
 def _small_pieces(monkeypatch):
-    for module in (load, partitions, readers):
+    for module in (load, parquet, partitions, readers):
         monkeypatch.setattr(module, "PIECE_ROWS", 2**13)
 
 

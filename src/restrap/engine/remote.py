@@ -8,6 +8,8 @@ import atexit
 import contextlib
 import os
 import secrets
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -25,6 +27,20 @@ def _shut_down() -> None:
         if owner == os.getpid():
             pool.shutdown()
     _pools.clear()
+
+
+def _end_with(caller: int) -> None:
+    """Make this worker end when its caller does: one that is killed cannot shut its pool down."""
+    import psutil
+
+    def watch() -> None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process = psutil.Process(caller)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.25)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def size_of(executor: Any) -> int | None:
@@ -69,7 +85,9 @@ def each(
     from joblib.externals import loky
 
     key = (os.getpid(), count)
-    pool = _pools.pop(key, None) or loky.ProcessPoolExecutor(count, timeout=60)
+    pool = _pools.pop(key, None) or loky.ProcessPoolExecutor(
+        count, timeout=60, initializer=_end_with, initargs=(os.getpid(),)
+    )
     try:
         _share(work, items, finish, pool, count)
     except BaseException:

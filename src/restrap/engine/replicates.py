@@ -35,7 +35,8 @@ def run(jobs: Sequence[Job], runner: Runner) -> list[list[Array]]:
     """Give each job's arrays. They do not depend on the workers or on the size of a batch."""
     compiled = all(job.problem.compiled for job in jobs)
     total = sum(job.problem.draws * job.cost * (job.stop - job.start) for job in jobs)
-    threads = max(1, min(runner.count, total // WORTH_A_THREAD)) if compiled else 1
+    useful_threads = total // WORTH_A_THREAD if compiled else 1
+    threads = min(runner.count, useful_threads) if useful_threads > 1 else 1
     steps = [max(1, job.problem.batch_size // job.cost) for job in jobs]
     if len(jobs) < threads:
         steps = [min(step, -(-job.stop // threads)) for job, step in zip(jobs, steps, strict=True)]

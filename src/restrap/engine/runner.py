@@ -12,8 +12,9 @@ import numpy as np
 
 from restrap.engine import remote
 from restrap.engine.progress import Progress
+from restrap.engine.stopping import Stop, check_stop
 from restrap.errors import whole_number
-from restrap.machine import CORES
+from restrap.machine import cores
 from restrap.schemes.stream import fitting
 
 Item = TypeVar("Item")
@@ -27,7 +28,7 @@ np.empty(30 * 2**20, np.uint8)
 
 @functools.cache
 def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(max(32, CORES), "restrap")
+    return ThreadPoolExecutor(max(32, cores()), "restrap")
 
 
 if hasattr(os, "register_at_fork"):  # a child inherits the pool, but not its threads
@@ -75,8 +76,8 @@ class Runner:
     def count(self) -> int:
         """The number of threads or workers."""
         if self.is_executor:
-            return remote.size_of(self.workers) or CORES
-        return CORES if self.workers in (None, -1) else int(self.workers)
+            return remote.size_of(self.workers) or cores()
+        return cores() if self.workers in (None, -1) else int(self.workers)
 
     def is_remote(self, compiled: bool) -> bool:
         """Say whether work would leave this process."""
@@ -106,7 +107,8 @@ class Runner:
                 executor = self.workers if self.is_executor else None
                 remote.each(work, items, finish, executor, self.count)
             else:
-                _on_threads(work, items, finish, min(self.count, len(items)) if compiled else 1)
+                threads = min(self.count, len(items)) if compiled and len(items) > 1 else 1
+                _on_threads(work, items, finish, threads)
 
 
 SERIAL = Runner(1, False)
@@ -141,12 +143,17 @@ def _on_threads(
                         item = waiting.pop()
                     except IndexError:
                         return
+                    check_stop()
                     finish(item, work(item))
         finally:
             waiting.clear()  # after an error or Ctrl-C, the others stop too
 
-    others = [_threads().submit(drain) for _ in range(count - 1)]
-    drain()
-    for other in others:
-        if not other.cancel():
-            other.result()
+    stop = Stop()
+    try:
+        others = [_threads().submit(stop.run, drain) for _ in range(count - 1)]
+        drain()
+        for other in others:
+            if not other.cancel():
+                other.result()
+    finally:
+        stop.request()  # or they would finish the items that they have begun

@@ -1,9 +1,12 @@
 """The only Numba code. Kernels release the GIL, take plain arrays and are cached on disk."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+
+from restrap.kernels.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,10 +17,10 @@ _LOOSE = _STRICT | {"fastmath": {"reassoc", "contract", "nsz"}}
 
 def kernel(function: Function) -> Function:
     """Compile a function on its first call."""
-    try:
-        return numba.njit(cache=True, **_STRICT)(function)
-    except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return numba.njit(**_STRICT)(function)
+    compiled = numba.njit(**_STRICT)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable: each process compiles anew
+        compiled._cache = KernelCache(function)
+    return compiled
 
 
 def helper(function: Function) -> Function:

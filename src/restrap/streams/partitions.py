@@ -11,6 +11,7 @@ import numpy as np
 
 from restrap.data.members import concatenated, member
 from restrap.engine.runner import Runner
+from restrap.engine.stopping import check_stop
 
 PIECE_ROWS = 2**20
 
@@ -65,6 +66,7 @@ class Partitions(ABC):
         for part in parts:
             count = len(part[0] if isinstance(part, tuple) else part)
             for first in range(0, count, self.chunk_rows):
+                check_stop()
                 rows = slice(first, first + self.chunk_rows)
                 yield (
                     tuple(own.iloc[rows] if hasattr(own, "iloc") else own[rows] for own in part)

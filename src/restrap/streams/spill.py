@@ -1,11 +1,10 @@
-"""Little bags of a stream: its rows are dealt at random into files, and read back bag by bag."""
+"""Little bags of a stream: its rows are dealt at random, spilled, and read back bag by bag."""
 
 import pickle
 import tempfile
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from restrap.arrays import Array
@@ -19,8 +18,9 @@ from restrap.streams.partitions import Partitions
 
 def bags_of(data: Partitions, count: int, stream: Stream) -> Iterator[list[Any]]:
     """Give count bags, each a list of chunks, that between them hold every row once."""
-    rng, pieces = stream.generator(PILOT), Counter[int]()
-    with tempfile.TemporaryDirectory(prefix="restrap-") as folder:
+    rng, offsets = stream.generator(PILOT), defaultdict[int, list[int]](list)
+    # The file has no name, so the system frees it however the process ends.
+    with tempfile.TemporaryFile(prefix="restrap-") as file:
         for chunk in data.in_order():
             is_members = isinstance(chunk, tuple)
             for bag, rows in split(rng.integers(count, size=len(chunk[0]))).items():
@@ -29,12 +29,14 @@ def bags_of(data: Partitions, count: int, stream: Stream) -> Iterator[list[Any]]
                     if is_members
                     else chunk.take(rows)
                 )
-                with Path(folder, str(bag)).open("ab") as file:
-                    pickle.dump(part, file)
-                pieces[bag] += 1
-        for bag in sorted(pieces):
-            with Path(folder, str(bag)).open("rb") as file:
-                yield [pickle.load(file) for _ in range(pieces[bag])]
+                offsets[bag].append(file.tell())
+                pickle.dump(part, file)
+        for bag in sorted(offsets):
+            parts = []
+            for offset in offsets[bag]:
+                file.seek(offset)
+                parts.append(pickle.load(file))
+            yield parts
 
 
 @dataclass(frozen=True, repr=False)

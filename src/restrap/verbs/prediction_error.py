@@ -13,6 +13,7 @@ from restrap.display.forest import prediction_errors
 from restrap.display.tables import Report, frame, label, rounded
 from restrap.engine.refits import Refits, Scores
 from restrap.engine.runner import SERIAL, spans
+from restrap.engine.stopping import check_stop
 from restrap.errors import BootstrapFailure, warn
 from restrap.frozen import Frozen
 from restrap.inference.evidence import MOST_RESAMPLES
@@ -119,8 +120,12 @@ def _assessed(call: Call, model: Model, loss: Loss, table: Table, stream: Stream
     refits = Refits(model, loss, call.scheme, table, stream)
     count, parts = call.n_resamples, dict[tuple[int, int], Scores]()
 
+    def scored(batch: tuple[int, int]) -> Scores:
+        check_stop()
+        return refits.scores(*batch)
+
     def work(span: tuple[int, int]) -> Scores:
-        batches = (refits.scores(*own) for own in spans(*span, refits.sampler.batch_size))
+        batches = map(scored, spans(*span, refits.sampler.batch_size))
         return functools.reduce(Scores.merged, batches)
 
     pieces = spans(0, count, -(-count // _PARTS))

@@ -12,7 +12,7 @@ from restrap.cli.reading.layout import SAMPLE_ROWS, find_layout, has_names
 from restrap.cli.reading.options import Reading, ReadOptions
 from restrap.cli.reading.table import filled_rows, interpret, tabulate
 from restrap.cli.reading.values import without_codes
-from restrap.streams.readers import PANDAS_INDEX
+from restrap.streams.parquet import PANDAS_INDEX, Parquet
 
 ARCHIVE_SIGNATURES = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh9")
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -26,14 +26,15 @@ def read_source(name: str, request: Request, options: ReadOptions) -> Reading:
         if name == "-":
             source = sys.stdin.buffer.read()
         elif path.is_dir():
-            if not (files := sorted(path.rglob("*.parquet"))):
-                raise ValueError(f"The folder {name!r} holds no .parquet files.")
-            return _read_parquet(files, request, options)
+            return _read_parquet(Parquet.at(path).scan(), request, options)
         else:
             source = path if path.is_file() else path.read_bytes()  # a pipe can be read only once
         signature = contents(source, 5)
         if signature == b"PAR1\x15":
-            return _read_parquet(source, request, options)
+            if isinstance(source, Path):
+                return _read_parquet(Parquet.at(source).scan(), request, options)
+            piped = pl.scan_parquet(source).select(pl.exclude(PANDAS_INDEX))
+            return _read_parquet(piped, request, options)
         if signature.startswith(WORKBOOK_SIGNATURES):
             return _read_workbook(contents(source), request, options)
         if signature.startswith(ARCHIVE_SIGNATURES):
@@ -44,20 +45,7 @@ def read_source(name: str, request: Request, options: ReadOptions) -> Reading:
         raise ValueError(f"Cannot read {name!r}: {reason}.") from None
 
 
-def _text_keys(files: list[Path]) -> pl.Schema | None:
-    """Read folders named key=value as text if, as numbers, some would lose leading zeros."""
-    named = [part.partition("=") for file in files for part in file.parent.parts if "=" in part]
-    padded = any(value.isdigit() and value.startswith("0") and value != "0" for *_, value in named)
-    return pl.Schema({key: pl.String() for key, *_ in named}) if padded else None
-
-
-def _read_parquet(
-    source: list[Path] | Path | bytes, request: Request, options: ReadOptions
-) -> Reading:
-    is_folder = isinstance(source, list)
-    keys = _text_keys(source) if isinstance(source, list) else None
-    frame = pl.scan_parquet(source, glob=False, hive_partitioning=is_folder, hive_schema=keys)
-    frame = frame.select(pl.exclude(PANDAS_INDEX))
+def _read_parquet(frame: pl.LazyFrame, request: Request, options: ReadOptions) -> Reading:
     schema = frame.collect_schema()
     positions, problems = request.locate(schema.names())
     columns = {}
