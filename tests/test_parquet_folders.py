@@ -1,4 +1,4 @@
-"""A folder of Parquet files is one table to the library, to compare on a dict and to the command."""
+"""A Parquet folder is the same table to the library, to compare on a dict and to the command."""
 
 import json
 import multiprocessing
@@ -68,6 +68,15 @@ def test_every_part_is_read_once_and_nothing_else(measure, tmp_path):
         (folder / name).write_text("not data")
     write(folder / "0 empty.parquet", x=pa.nulls(0))
     assert measure(folder, "sum", "x") == pytest.approx(X.sum())
+
+
+@pytest.mark.parametrize("indexed", [0, 1])
+def test_parts_may_differ_in_column_order_and_stored_index(measure, tmp_path, indexed):
+    rows = pd.DataFrame({"x": X, "y": -X})
+    for place, part in enumerate([rows[:60], rows[60:][["y", "x"]]]):
+        part = part.sample(frac=1, random_state=0)
+        part.to_parquet(tmp_path / f"{place}.parquet", index=place == indexed)
+    assert measure(tmp_path, "sum", "x") == pytest.approx(X.sum())
 
 
 def test_a_path_is_not_a_pattern(measure, tmp_path):
@@ -157,7 +166,7 @@ def test_keys_are_decoded_and_may_be_missing(command, tmp_path, written, labels)
     for text, values in zip([*written, "__HIVE_DEFAULT_PARTITION__"], parts, strict=True):
         write(tmp_path / f"my%20key={text}/a.parquet", x=values)
     means = pytest.approx([parts[0].mean(), parts[1].mean()])
-    with pytest.raises(ValueError, match="40 in .*my key"):
+    with pytest.raises(ValueError, match=r"40 in .*my key"):
         rs.bootstrap(tmp_path, "mean", by="my key")
     result = rs.bootstrap(tmp_path, "mean", by="my key", nan_policy="omit", n_resamples=9, rng=1)
     assert (result.names, list(result.estimate)) == (labels, means)

@@ -256,6 +256,53 @@ def test_dask_arrays_stay_paired_across_unlike_chunks(frame):
     )
 
 
+SHUFFLES = {
+    "merge": lambda d: d[["id", "x"]].merge(d[["id", "y"]].repartition(npartitions=3), on="id"),
+    "set_index": lambda d: d.set_index("stars"),
+    "sort": lambda d: d.sort_values("stars"),
+}
+
+
+@pytest.mark.parametrize("shuffle", SHUFFLES)
+def test_dask_columns_stay_paired_after_a_shuffle(shuffle, frame, tmp_path):
+    import dask.dataframe
+
+    rows = frame[:3000].assign(id=np.arange(3000))
+    parts = dask.dataframe.from_pandas(rows, npartitions=4)
+    parts.to_parquet(tmp_path)
+    for source in (parts, dask.dataframe.read_parquet(tmp_path)):
+        shuffled = SHUFFLES[shuffle](source)
+        for statistic in ("correlation", lambda x, y: np.corrcoef(x, y)[0, 1]):
+            pair = shuffled["x"], 2 * shuffled["y"]
+            result = rs.bootstrap(pair, statistic, n_resamples=3, rng=1)
+            assert result.estimate == pytest.approx(rows["x"].corr(rows["y"]))
+
+
+def test_dask_members_that_cannot_be_paired_are_refused(frame):
+    import dask.dataframe
+
+    rows = frame[:3000]
+    parts = dask.dataframe.from_pandas(rows, npartitions=4)
+    with pytest.raises(ValueError, match="cannot be paired"):
+        rs.bootstrap((parts["x"][parts["x"] > 0], parts["y"]), "correlation")
+    shuffled = parts.shuffle("stars")
+    with pytest.raises(ValueError, match="persist"):
+        rs.bootstrap((shuffled["x"].values, shuffled["y"].values), "correlation")
+    kept = shuffled.persist()
+    result = rs.bootstrap((kept["x"].values, kept["y"].values), "correlation", n_resamples=3, rng=1)
+    assert result.estimate == pytest.approx(rows["x"].corr(rows["y"]))
+
+
+@pytest.mark.usefixtures("never_loaded")
+def test_a_dict_of_paths_is_streamed_in_the_dicts_order(frame, tmp_path):
+    groups = {arm: frame[frame["arm"] == arm] for arm in "BA"}
+    for arm, rows in groups.items():
+        rows.to_parquet(tmp_path / arm, partition_cols=["page"])
+    paths = {arm: tmp_path / arm for arm in groups}
+    options = {"by": "page", "n_resamples": B, "rng": 1}
+    assert_same_law(*(rs.compare(data, MEAN, **options) for data in (paths, groups)))
+
+
 @pytest.mark.parametrize(
     "formula", ["y ~ I(x > np.median(x))", "y ~ I(x - x.mean())", "y ~ center(x)"]
 )

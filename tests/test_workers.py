@@ -1,5 +1,6 @@
 """Threads, processes, executors and Dask clusters give the serial replicates, and fail cleanly."""
 
+import contextlib
 import multiprocessing
 import os
 import signal
@@ -130,31 +131,77 @@ def test_a_killed_worker_changes_nothing(client, tmp_path):
 
 INTERRUPTED = """
 import time, numpy as np, restrap as rs
-x = np.random.default_rng(0).normal(size=1_000_000)
+rng = np.random.default_rng(0)
+x = rng.normal(size=1_000_000)
 slow = lambda x: time.sleep(0.05) or x[0]
-rs.bootstrap(x, {statistic}, workers={workers}, n_resamples=8)
+{setup}
+run = lambda count: rs.{call}, n_resamples=count)
+run(8)
 print("ready", flush=True)
-rs.bootstrap(x, {statistic}, workers={workers}, n_resamples=10**6)
+run(200_000)
 """
+LONG_RUNS = {
+    "threads": ("", "bootstrap(x, 'mean', workers=2"),
+    "processes": ("", "bootstrap(x, slow, workers=2"),
+    "refits": ("", "prediction_error((x, rng.normal(size=len(x))), workers=2"),
+    "stream": ("x = np.tile(x, 5).view(np.memmap)", "bootstrap(x, 'mean', workers=2"),
+    "dask": ("import dask.array; x = dask.array.from_array(x, 500_000)", "bootstrap(x, 'mean'"),
+}
+needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize(("statistic", "workers"), [("'mean'", None), ("slow", 2)])
-def test_ctrl_c_stops_soon_and_leaves_no_process(statistic, workers):
-    script = INTERRUPTED.format(statistic=statistic, workers=workers)
+@contextlib.contextmanager
+def started(script, **environment):
+    """Yield a process that has said it is ready."""
     with subprocess.Popen(
         [sys.executable, "-c", script],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
+        env=os.environ | environment,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as child:
-        assert child.stdout.readline() == b"ready\n"
+        try:
+            assert child.stdout.readline() == b"ready\n"
+            yield child
+        finally:
+            child.kill()
+
+
+@needs_signals
+@pytest.mark.parametrize(
+    ("name", "sent"), [*((name, "SIGINT") for name in LONG_RUNS), ("processes", "SIGTERM")]
+)
+def test_a_signal_stops_a_long_run_soon_and_leaves_no_process(name, sent):
+    setup, call = LONG_RUNS[name]
+    with started(INTERRUPTED.format(setup=setup, call=call)) as child:
         time.sleep(0.7)
         family = psutil.Process(child.pid).children(recursive=True)
-        child.send_signal(signal.SIGINT)
-        assert b"KeyboardInterrupt" in child.communicate(timeout=10)[1]  # it had minutes to go
-    alive = psutil.wait_procs(family, timeout=2)[1]
-    assert all(own.status() == psutil.STATUS_ZOMBIE for own in alive)
+        child.send_signal(getattr(signal, sent))
+        # It had minutes to go. Its workers share its pipes, so this waits for them too.
+        errors = child.communicate(timeout=4)[1]
+    assert (b"KeyboardInterrupt" in errors) == (sent == "SIGINT")
+    alive = psutil.wait_procs(family, timeout=0.3)[1]
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+
+
+SPILLING = """
+import time, numpy as np, restrap as rs
+x = np.random.default_rng(0).normal(size=5_000_000).view(np.memmap)
+
+def stuck(x, weights):
+    print("ready", flush=True)
+    time.sleep(60)
+
+rs.bootstrap(x, stuck, scheme=rs.LittleBags())
+"""
+
+
+@needs_signals
+def test_little_bags_leave_nothing_on_disk_when_terminated(tmp_path):
+    with started(SPILLING, TMPDIR=str(tmp_path)) as child:
+        child.terminate()
+        assert child.wait(timeout=4) == -signal.SIGTERM
+    assert list(tmp_path.iterdir()) == []
 
 
 def mean_replicates(seed):

@@ -14,6 +14,7 @@ from restrap.streams.folders import folder_keys, parquet_files
 from restrap.streams.partitions import PIECE_ROWS, Partitions
 
 PANDAS_INDEX = r"^__index_level_\d+__$"  # pandas stores an unnamed index as such a column
+_PATH = "restrap path"  # a column that says which file a row came from
 
 
 class File(NamedTuple):
@@ -44,8 +45,8 @@ class Parquet(Partitions):
             if name not in schema.names  # some writers store the key too, in its proper type
         }
         files = [
-            File(str(paths[place]), sizes, {name: values[place] for name, values in keys.items()})
-            for place, sizes in enumerate(row_groups)
+            File(file.as_posix(), sizes, {name: values[place] for name, values in keys.items()})
+            for place, (file, sizes) in enumerate(zip(paths, row_groups, strict=True))
             if sum(sizes)
         ]
         if not files:
@@ -104,12 +105,21 @@ class Parquet(Partitions):
         """Return the same table as a Polars LazyFrame."""
         import polars as pl
 
-        def scanned(file: File) -> Any:
-            frame = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
-            constants = {name: pl.lit(value.as_py()) for name, value in file.constants.items()}
-            return frame.with_columns(**constants).select(pl.selectors.by_name(self.names))
-
-        return pl.concat(map(scanned, self.files), how="vertical_relaxed")
+        first, paths = self.files[0], [file.path for file in self.files]
+        stored = pl.scan_parquet(first.path, glob=False, hive_partitioning=False).collect_schema()
+        # One scan of all the files: with a scan of each, Polars runs out of threads.
+        frame = pl.scan_parquet(
+            paths,
+            glob=False,
+            hive_partitioning=False,
+            schema={name: kind for name, kind in stored.items() if name in self.names},
+            extra_columns="ignore",  # a pandas index
+            include_file_paths=_PATH if first.constants else None,
+        )
+        for name in first.constants:
+            values = [file.constants[name].as_py() for file in self.files]
+            frame = frame.with_columns(pl.col(_PATH).replace_strict(paths, values).alias(name))
+        return frame.drop(_PATH, strict=False)
 
 
 def _read_footers(paths: Sequence[Path]) -> tuple[Any, list[list[int]]]:

@@ -80,7 +80,7 @@ class Partitions(ABC):
 
         read, empty = set(table.column_names), pa.nulls(len(table))
         return pa.table(
-            {name: table[name] if name in read else empty for name in self.schema.names}
+            {name: _signed(table[name]) if name in read else empty for name in self.schema.names}
         )
 
     def _folded(self, work: Work, merge: Merge, index: int, piece: Any) -> Any:
@@ -122,6 +122,15 @@ class Partitions(ABC):
 
         table = nw.from_native(pa.concat_tables(chunks, promote_options="permissive"))
         return table.to_polars() if self.library == "polars" else table.to_pandas()
+
+
+def _signed(column: Any) -> Any:
+    """Return categories with signed codes. Polars' are unsigned, which older pyarrow rejects."""
+    import pyarrow as pa
+
+    if not pa.types.is_dictionary(column.type):
+        return column
+    return column.cast(pa.dictionary(pa.int32(), column.type.value_type, column.type.ordered))
 
 
 class Tree:

@@ -43,7 +43,7 @@ def labelled(groups: Mapping[Any, Any], column: str) -> Any:
         return Parquet.of_groups(sources, labels, column)  # Polars would hang in a forked child
     import polars as pl
 
-    frames = [source if _is_lazy(source) else source.scan() for source in sources]
+    frames = [source.scan() if isinstance(source, Parquet) else source for source in sources]
     marked = (
         frame.with_columns(pl.lit(label, pl.Enum(labels)).alias(column))
         for label, frame in zip(labels, frames, strict=True)
