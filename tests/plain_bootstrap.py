@@ -32,9 +32,9 @@ def correlation(x, y, w):
 
 
 def autocorrelation(x, next_x, w):
-    """Return the usual estimate, whose n - 1 products are averaged over the pairs at hand."""
+    """Return R's estimate, which divides the products at hand by one more than their number."""
     products = (x - x.mean()) * (next_x - x.mean())
-    return np.nanmean(products) * (len(x) - 1) / len(x) / x.var()
+    return np.nansum(products) / (np.isfinite(products).sum() + 1) / x.var()
 
 
 def window_mean(x, w, start, stop):

@@ -261,3 +261,9 @@ def test_pairs_that_lack_a_partner_are_pointed_out():
     frame.loc[[3, 8], "y"] = np.nan
     with pytest.warns(rs.BootstrapWarning, match=r"2 of the clusters lack a partner.*drop"):
         rs.compare(frame, "mean", **options).interval()
+
+
+def test_the_order_in_which_polars_met_its_categories_does_not_matter():
+    frame = pl.DataFrame({"g": pl.Series(["b", "a"] * 10, dtype=pl.Categorical), "y": range(20)})
+    for data in (frame, frame.lazy()):
+        assert rs.compare(data, rs.stats.mean("y"), group="g").names == ["b - a"]

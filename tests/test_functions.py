@@ -273,3 +273,17 @@ def test_the_callers_floating_point_settings_hold_in_their_function():
         assert run(x * 1e-300, "var").estimate == 0  # our own arithmetic stays quiet
     assert result.n_failed / 999 == pytest.approx((29 / 30) ** 30, abs=0.05)
     assert run(x, lambda x: 1 / np.sum(x == 0)).n_failed == 0
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
+def test_gaps_in_an_unread_column_cost_no_rows(make):
+    x, y, notes = np.tile(np.arange(20.0), (3, 1))
+    x[3] = y[4] = notes[10:] = np.nan
+    frame = make({"notes": notes, "x": x, "y": y, "empty": notes * np.nan})
+    result = run(
+        frame,
+        lambda d: np.mean(d["x"].to_numpy() + d["y"].to_numpy()),
+        nan_policy="omit",
+        n_resamples=9,
+    )
+    assert (result.estimate, result.n_rows) == (pytest.approx(np.nanmean(x + y)), 18)

@@ -113,7 +113,7 @@ class ArrayMember(Member):
 
     def is_whole(self, column: int) -> bool:
         if self._dtype.kind == "O":
-            return _holds_whole_objects(self.read(column))
+            return _kind_of_objects(self.read(column)) in ("integer", "boolean")
         return self._dtype.kind in "biu"
 
     def missing(self) -> dict[int, Array]:
@@ -182,11 +182,14 @@ class FrameMember(Member):
         return series.to_numpy()
 
     def read_labels(self, column: int) -> Any:
+        import narwhals as nw
         import pandas as pd
 
         series = self._series(column)
         if self.library == "pandas":
             return series.to_native()
+        if self.library == "polars" and series.dtype == nw.Categorical:
+            series = series.cast(nw.String)  # unlike an Enum's, its levels have no chosen order
         if series.dtype.is_integer() and series.null_count():  # as floats, long ids would merge
             return pd.Series(pd.arrays.ArrowExtensionArray(series.to_arrow()))
         return series.to_native().to_pandas()
@@ -195,15 +198,17 @@ class FrameMember(Member):
         import narwhals as nw
 
         dtype = self._series(column).dtype
+        if dtype == nw.Object or (dtype == nw.Categorical and self.library != "polars"):
+            return _kind_of_objects(self.read(column)) in ("decimal", "floating", "integer")
         return dtype.is_numeric() or dtype == nw.Boolean
 
     def is_whole(self, column: int) -> bool:
         import narwhals as nw
 
         dtype = self._series(column).dtype
-        if self.is_numeric(column):
+        if dtype.is_numeric() or dtype == nw.Boolean:
             return dtype.is_integer() or dtype == nw.Boolean
-        return _holds_whole_objects(self.read(column))
+        return _kind_of_objects(self.read(column)) in ("integer", "boolean")
 
     def missing(self) -> dict[int, Array]:
         masks = {
@@ -257,10 +262,10 @@ class FrameMember(Member):
         )
 
 
-def _holds_whole_objects(values: Array) -> bool:
+def _kind_of_objects(values: Array) -> str:
     import pandas as pd
 
-    return pd.api.types.infer_dtype(values, skipna=True) in ("integer", "boolean")
+    return pd.api.types.infer_dtype(values, skipna=True)
 
 
 def is_missing(values: Array) -> Array:

@@ -138,8 +138,11 @@ class Source:
         for name in names:
             _, holder, j, title = self._locate(name, "A variable")
             column = columns[name] = pd.Series(holder.read_labels(j)).reset_index(drop=True)
-            if column.hasnans:
-                self._missing[title] = column.isna().to_numpy()
+            absent = column.isna().to_numpy()
+            if column.dtype.kind == "f":  # Arrow's floats can be NaN as well as null
+                absent = np.isnan(column.to_numpy(np.float64, na_value=np.nan))
+            if absent.any():
+                self._missing[title] = absent
         rows = self._complete_rows()
         frame = pd.DataFrame(columns, pd.RangeIndex(self.size)).take(rows)
         return frame.reset_index(drop=True), rows
@@ -204,18 +207,27 @@ class Source:
         return None
 
     def keep_members(
-        self, needs: Callable[[int], bool] = lambda position: True, *, gaps_allowed: bool = False
+        self,
+        columns_read: Callable[[dict[Place, Array]], Iterable[Place]] = list,
+        *,
+        gaps_allowed: bool = False,
     ) -> None:
-        """Keep the user's own objects, for a function that may read any column it needs."""
+        """Keep the user's own objects, for a function that may read any of their columns.
+
+        columns_read(masks of missing values, by column) picks those whose gaps matter.
+        """
         self._keeps_members, self._gaps_allowed = True, gaps_allowed
-        ignored = set(self._reserved)
-        for m, each in enumerate(self.members):
-            for j, mask in each.missing().items():
-                position = self.places.index((m, j))
-                if needs(position):
-                    self._missing[self._mention(position)] = mask
-                else:
-                    ignored.add(position)
+        gaps = {
+            (m, j): mask
+            for m, each in enumerate(self.members)
+            for j, mask in each.missing().items()
+        }
+        read, ignored = set(columns_read(gaps) if gaps else ()), set(self._reserved)
+        for position, place in enumerate(self.places):
+            if place in read:
+                self._missing[self._mention(position)] = gaps[place]
+            elif place in gaps:
+                ignored.add(position)
         for position, (m, j) in enumerate(self.places):
             if position not in ignored and self.members[m].is_numeric(j):
                 self.number(Position(position))

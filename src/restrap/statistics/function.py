@@ -16,7 +16,7 @@ from restrap.schemes.base import Needs
 from restrap.schemes.batch import Batch
 from restrap.statistics.base import Statistic
 from restrap.statistics.evaluator import Evaluator, Traits
-from restrap.statistics.trials import Trials, as_indexed, has_own_index, reads_index
+from restrap.statistics.trials import Trials, as_indexed, columns_read, has_own_index, reads_index
 
 # A function that worked on the data and raises one of these on a resample has met a resample it
 # cannot handle (LinAlgError is a ValueError). Anything else is a bug, and is passed on.
@@ -100,26 +100,13 @@ class Function(Statistic):
         return self.function(*arguments, **options)
 
     def request(self, source: Source) -> Statistic:
-        source.keep_members(lambda position: self._reads(source, position))
+        source.keep_members(lambda gaps: columns_read(self._numbers, source.members, gaps))
         requested = copy.copy(self)
         requested.labels = source.label_places.get(CLUSTER)
         return requested
 
-    def _reads(self, source: Source, position: int) -> bool:
-        """Say whether the function uses a frame's column, by trying it without that column."""
-        m, j = source.places[position]
-        holder, rows = source.members[m], np.arange(source.size)
-        if holder.library in ("numpy", "list") or len(holder.names) == 1:
-            return True
-        import narwhals as nw
-
-        full, reduced = ([each.take(rows, {}) for each in source.members] for _ in range(2))
-        reduced[m] = nw.from_native(reduced[m]).drop([holder.names[j]]).to_native()
-        try:
-            with_it, without = (read_output(self.call(own))[1] for own in (full, reduced))
-        except Exception:  # whatever the function raises, the column or its gaps matter
-            return True
-        return not np.array_equal(with_it, without, equal_nan=False)
+    def _numbers(self, arguments: Sequence[Any]) -> Array:
+        return read_output(self.call(arguments))[1]
 
     def in_order(self, output: Any) -> Array:
         """Return the numbers of one call's output, in the order that they have on the data."""

@@ -1,12 +1,12 @@
 """Trial calls that check what we assume of a user's function, before it is resampled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.members import is_default_index
+from restrap.data.members import TABLE_LIBRARIES, Member, is_default_index
 from restrap.data.table import CLUSTER, STRATUM, Place, Table
 from restrap.data.units import Units
 
@@ -134,6 +134,55 @@ class Trials:
             if self._same(self._on(resample.overwriting([place], apart)), merged, 1e-6):
                 return False
         return True
+
+
+def columns_read(
+    compute: Callable[..., Array], members: Sequence[Member], gaps: Mapping[Place, Array]
+) -> list[Place]:
+    """Return those columns with missing values that a function reads, by dropping them."""
+    import narwhals as nw
+
+    def is_droppable(place: Place) -> bool:
+        holder = members[place[0]]
+        return holder.library in TABLE_LIBRARIES and len(holder.names) > 1
+
+    def value_without(places: Sequence[Place], rows: Array) -> Array | None:
+        arguments = [each.take(rows, {}) for each in members]
+        for m in {m for m, _ in places}:
+            names = [members[m].names[j] for holder, j in places if holder == m]
+            arguments[m] = nw.from_native(arguments[m]).drop(names).to_native()
+        try:
+            return compute(arguments)
+        except Exception:  # whatever the function raises, the columns or their gaps matter
+            return None
+
+    def among(places: Sequence[Place], rows: Array, expected: Array | None) -> list[Place]:
+        """Halve the suspects until each that changes the value stands alone."""
+        found = value_without(places, rows) if places else expected
+        if found is None or expected is None:
+            unchanged = found is expected
+        else:
+            unchanged = np.array_equal(found, expected, equal_nan=True)
+        if unchanged or len(places) == 1:
+            return [] if unchanged else list(places)
+        half = len(places) // 2
+        return among(places[:half], rows, expected) + among(places[half:], rows, expected)
+
+    read = [place for place in gaps if not is_droppable(place)]
+    while suspects := [place for place in gaps if place not in read]:
+        # Gaps in a column that is read may make the value NaN, which would hide any change.
+        absent = np.logical_or.reduce(
+            [np.zeros(len(members[0]), bool), *map(gaps.__getitem__, read)]
+        )
+        if absent.all():
+            break
+        rows = np.flatnonzero(~absent)
+        expected = value_without([], rows)
+        found = among(suspects, rows, expected)
+        if expected is not None and not np.isnan(expected).any():
+            return read + found
+        read += found or suspects
+    return read
 
 
 def has_own_index(table: Table) -> bool:

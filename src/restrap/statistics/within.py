@@ -28,8 +28,11 @@ class Within(Statistic):
 
     def bind(self, table: Table) -> Evaluator:
         rows = np.flatnonzero(table[GROUP][0] == self.code)
-        own = self.statistic.on(table.take(rows[None, None], shuffled=table.shuffled))
-        evaluator = _padded(own, rows, table) if isinstance(own, Means) else _Part(own, rows, table)
+        part = table.take(rows[None, None], shuffled=table.shuffled)
+        own = self.statistic.on(part)
+        evaluator = (
+            _padded(own, rows, table) if isinstance(own, Means) else _Part(own, rows, part, table)
+        )
         evaluator.names, evaluator.scalar = own.names, own.scalar
         return evaluator
 
@@ -47,13 +50,14 @@ def _padded(own: Means, rows: Array, table: Table) -> Means:
 
 
 class _Part(Evaluator):
-    def __init__(self, own: Evaluator, rows: Array, table: Table) -> None:
+    def __init__(self, own: Evaluator, rows: Array, part: Table, table: Table) -> None:
+        self._part = part
         self._own, self._rows, self.table = own, rows, table
         self.traits, self.needs = own.traits, own.needs._replace(ranks=())
         self._memo = Memo()
 
     def evaluate(self, batch: Batch) -> Array:
-        units = self._memo.of(batch.units, lambda: batch.units.within(self._rows, self._own.table))
+        units = self._memo.of(batch.units, lambda: batch.units.within(self._rows, self._part))
         return self._own.evaluate(batch.within(units))
 
     def failure(self) -> Exception | None:
