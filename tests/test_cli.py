@@ -134,7 +134,8 @@ def test_interval_options(results):
     found = results("ci data.csv mean x y --level 0.8 --method basic --simultaneous --null 1")
     expected = rs.bootstrap(DATA, [rs.stats.mean("x"), rs.stats.mean("y")], **FAST)
     assert_same(found, expected, level=0.8, method="basic", simultaneous=True)
-    assert [own["p_value"] for own in found] == list(expected.p_value(1, method="basic"))
+    adjusted = expected.p_value(1, method="basic", simultaneous=True)
+    assert [record["p_value"] for record in found] == list(adjusted)
 
 
 def test_compare(results):
@@ -313,3 +314,13 @@ def test_standard_input_and_a_closed_pipe():
         argv = [*COMMAND, "ci", "-", "mean"]
         done = subprocess.run(argv, stdin=file, stdout=closed, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (141, 1)
+
+
+@pytest.mark.parametrize("cell", ["0", "FALSE"])
+def test_whole_zeros_keep_the_binomial_limit_and_amounts_do_not(cell, results):
+    Path("counts.csv").write_text("x\n" + f"{cell}\n" * 30)
+    pl.read_csv("counts.csv").write_parquet("counts.parquet")
+    Path("amounts.csv").write_text("x\n" + "0.00\n" * 30)
+    for words in ("counts.csv mean", "counts.parquet mean", "amounts.csv proportion"):
+        assert results("ci", words)[0]["high"] == pytest.approx(1 - 0.025 ** (1 / 30))
+    assert "'proportion'" in results("ci amounts.csv mean", status=1)[0]["reason"]

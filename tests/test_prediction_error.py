@@ -143,6 +143,8 @@ def area(fitted, X, y):
     ],
 )
 def test_loss_matches_a_loop_over_scikit_learn(loss, estimator, score, labels):
+    if loss == "brier":
+        pytest.importorskip("sklearn", "1.7")  # the first whose Brier score takes labels
     X, codes = labelled(classes=len(labels))
     y, gaps = np.array(labels)[codes], []
     for rows in resampled_rows(len(y), 6, 1):

@@ -133,7 +133,7 @@ def test_an_ambiguity_is_refused_until_an_option_settles_it(
         ("x\n5%\n0.07\n", "Line 3.* unit"),
         ("x\n1\n10²\n", "'10²' is not a number"),
         ("x\n1\n=1+1\n", "is not a number"),
-        (gzip.compress(b"x\n1\n"), "compressed"),
+        (gzip.compress(b"x\n1\n", mtime=0), "compressed"),
         (b"PK\x03\x04 cut short", "not a workbook"),
         (b"PAR1\x15 cut short", "Cannot read"),
     ],

@@ -3,10 +3,16 @@ from functools import partial
 
 import numpy as np
 import pytest
+import scipy
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from restrap.scipy import bootstrap
+
+needs_recent_scipy = pytest.mark.skipif(
+    np.lib.NumpyVersion(scipy.__version__) < "1.17.0",
+    reason="the adapter follows the types, warnings and errors of SciPy 1.17",
+)
 
 
 def draw(*shape):
@@ -72,6 +78,7 @@ def test_signature():
 
 @pytest.mark.parametrize("method", ["BCa", "percentile", "basic"])
 @pytest.mark.parametrize("case", CASES)
+@needs_recent_scipy
 def test_scipy_reads_the_same_interval_from_our_replicates(case, method):
     data, statistic, options = CASES[case]
     ours = bootstrap(data, statistic, n_resamples=499, method=method, rng=1, **options)
@@ -152,6 +159,7 @@ def test_seeds():
         (lambda x: x, lambda a: float(len(set(a))), "BCa"),
     ],
 )
+@needs_recent_scipy
 def test_degenerate_data_give_nan_and_a_warning(n, spoil, statistic, method):
     call = {"data": (spoil(draw(n)),), "statistic": statistic, "method": method}
     with pytest.warns(stats.DegenerateDataWarning):
@@ -206,8 +214,9 @@ def test_a_function_may_sort_in_place():
         {"rng": 1, "random_state": 1},
         {"statistic": lambda a: 1 / (len(set(a)) - 1)},
     ],
-    ids=str,
+    ids=", ".join,
 )
+@needs_recent_scipy
 def test_errors_are_of_scipys_types(bad):
     call = {"data": ([1.0, 2.0, 4.0],), "statistic": np.mean, **bad}
     with pytest.raises((ValueError, TypeError, IndexError, ZeroDivisionError)) as theirs:

@@ -410,3 +410,26 @@ def test_a_few_clusters_that_span_the_groups(frame, folder):
     options = {"group": "page", "scheme": rs.Cluster(["stars", "band"]), "n_resamples": B, "rng": 1}
     with warnings.catch_warnings(action="ignore", category=rs.BootstrapWarning):
         assert_same_law(*(rs.compare(data, MEAN, **options) for data in (folder, frame)))
+
+
+def test_a_chunk_may_lack_weight_or_the_positive_class():
+    import dask.dataframe
+
+    truth = np.array(["cat", "dog"] * 10 + ["fox", "dog", "fox", "cat"] * 10)
+    frame = pd.DataFrame({"truth": truth, "guess": np.roll(truth, -2), "x": np.arange(60.0)})
+    frame.loc[18:19, "guess"] = "cat"
+    frame["w"] = np.where(frame.x < 20, 0, 1 + frame.x % 3)
+    streamed = dask.dataframe.from_pandas(frame, npartitions=3)
+    f1, mean = rs.stats.f1("truth", "guess", positive="fox"), rs.stats.mean("x", weights="w")
+    hits = ((frame.truth == "fox") & (frame.guess == "fox")).sum()
+    expected = [
+        2 * hits / (frame[["truth", "guess"]] == "fox").sum().sum(),
+        np.average(frame.x, weights=frame.w),
+    ]
+    np.testing.assert_allclose(
+        rs.bootstrap(streamed, [f1, mean], n_resamples=99).estimate, expected
+    )
+    alone = rs.bootstrap(streamed, mean, n_resamples=99)
+    assert (alone.estimate, alone.n_rows, alone.n_omitted) == (pytest.approx(expected[1]), 40, 0)
+    with pytest.raises(ValueError, match="not among"):
+        rs.bootstrap(streamed, rs.stats.f1("truth", "guess", positive="Fox"))

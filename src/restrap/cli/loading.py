@@ -58,10 +58,10 @@ def _for_statistic(options: Options) -> tuple[Reading, Any]:
         reading = _read(options, None, labels, weights)
         reading.require(reading.problems)
         taken = set(map(fold, labels + weights))
-        numeric = reading.frame.select(pl.col(pl.Float64)).collect_schema()
+        numeric = reading.frame.select(pl.selectors.numeric()).collect_schema()
         if not (columns := [name for name in numeric if fold(name) not in taken]):
             raise ValueError("No column of numbers was found. Name one after the statistic.")
-    if "positive" in options and reading.frame.collect_schema()[columns[0]] == pl.Float64:
+    if "positive" in options and reading.frame.collect_schema()[columns[0]].is_numeric():
         with suppress(ValueError):  # the library then says that there is no such class
             spelt = options["positive"].lower()
             options = {**options, "positive": float({"true": 1, "false": 0}.get(spelt, spelt))}

@@ -13,7 +13,7 @@ STATISTICS = """\
 statistics:
   one column     mean sum var std cv skewness kurtosis geometric_mean sharpe
                  median quantile p95 (any percentile) iqr mad trimmed_mean gini
-                 min max autocorrelation
+                 min max autocorrelation proportion
   two columns    ratio covariance correlation spearman
   truth, guess   accuracy precision recall f1 auc average_precision brier
                  log_loss mae mse r2

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from restrap.cli.printing import cell
+from restrap.streams.folders import parquet_files
 
 SUFFIXES = {
     "plot": (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp"),
@@ -44,10 +45,10 @@ def _objection(path: Path, suffixes: tuple[str, ...], source: str) -> str | None
 
 def _inputs(source: str) -> list[os.stat_result]:
     """Identify the input by its inodes, which links and other spellings of a path share."""
-    with suppress(OSError):  # the reader reports an input that is absent
+    with suppress(OSError, ValueError):  # the reader reports an input that it cannot use
         if source == "-":
             return [os.fstat(sys.stdin.fileno())]
-        return [path.stat() for path in (Path(source), *Path(source).rglob("*.parquet"))]
+        return [path.stat() for path in (Path(source), *parquet_files(Path(source)))]
     return []
 
 

@@ -129,6 +129,8 @@ def _is_mirrored(values: Array) -> bool:
     rarer = values[values < 0 if 2 * np.count_nonzero(values < 0) < len(values) else values > 0]
     if len(rarer) < max(5, 0.005 * len(values)):
         return False
+    if len(np.unique(values[:200])) < 0.9 * len(values[:200]):
+        return False  # a median's replicates repeat, and clump wherever the data do
     lower, size, upper = np.quantile(np.abs(values), [0.25, 0.5, 0.75])
     # For one normal clump that straddles zero, the rarer side's size is under a fifth of size.
     return 0 < 2 * (upper - lower) < size and abs(np.median(np.abs(rarer)) - size) < size / 2

@@ -70,8 +70,7 @@ class Dask(Partitions):
         def row(own: Any) -> Any:
             if self._of_arrays:
                 return np.ones((1, *own.shape[1:]))
-            kinds = own.dtypes.items() if own.ndim == 2 else [(own.name, own.dtype)]
-            return pd.DataFrame({name: [1 if kind.kind in "biuf" else "a"] for name, kind in kinds})
+            return pd.DataFrame(1, [0], own.columns if own.ndim == 2 else [own.name])
 
         return tuple(map(row, self._data))
 

@@ -134,7 +134,8 @@ def _reduced(
         table = drawn.reduce(count, runner)
         scheme = scheme if isinstance(scheme, Cluster) else sums.Streamed(scheme, drawn)
     rows = totals.total()
-    return Loaded(statistic, scheme, table, survey.levels(), rows, data.size - rows, data.library)
+    omitted = data.size - survey.n_weightless - rows
+    return Loaded(statistic, scheme, table, survey.levels(), rows, omitted, data.library)
 
 
 def _kind(data: Partitions, reader: Reader) -> tuple[Statistic, int, Any]:
@@ -150,7 +151,7 @@ def _kind(data: Partitions, reader: Reader) -> tuple[Statistic, int, Any]:
         if evaluator is None or not (isinstance(evaluator, Means) or evaluator.levels):
             raise _NeedsAllRows
         return statistic, evaluator.needs.width, evaluator.levels
-    raise ValueError("Every row has a missing value.")
+    raise ValueError("Every row has a missing value, or a weight of zero.")
 
 
 def _settled(model: Model, data: Partitions, runner: Runner) -> Model:
@@ -166,6 +167,8 @@ def _settled(model: Model, data: Partitions, runner: Runner) -> Model:
 
     def frame_of(chunk: Any) -> Any:
         source = Source(chunk)
+        if model.weights is not None:
+            source.drop_weightless([model.weights])
         try:
             return kinds.variables(source, data.columns or [str(own) for own in source.names])[0]
         except NothingLeft:

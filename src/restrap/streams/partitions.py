@@ -51,15 +51,7 @@ class Partitions(ABC):
         """Give one made-up row, from which a statistic can say which columns it needs."""
         import pyarrow as pa
 
-        numeric = (
-            pa.types.is_integer,
-            pa.types.is_floating,
-            pa.types.is_boolean,
-            pa.types.is_decimal,
-        )
-        return pa.table(
-            {f.name: [1 if any(own(f.type) for own in numeric) else "a"] for f in self.schema}
-        )
+        return pa.table({name: [1] for name in self.schema.names})
 
     def chunks(self, parts: Iterable[Any]) -> Iterator[Any]:
         """Cut what was read into chunks of bounded size."""

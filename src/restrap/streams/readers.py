@@ -88,8 +88,12 @@ class Lazy(Partitions):
         return [None]
 
     def read(self, piece: Any) -> Iterator[Any]:
+        import polars as pl
+
         with self._running():
+            # A Categorical's levels, unlike an Enum's, have no chosen order for Arrow to keep.
             frame = self._frame.select(self.columns or self.schema.names)
+            frame = frame.with_columns(pl.col(pl.Categorical).cast(pl.String))
             for batch in frame.collect_batches(chunk_size=PIECE_ROWS, engine="streaming"):
                 yield batch.to_arrow()
 

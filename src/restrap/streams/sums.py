@@ -16,6 +16,7 @@ from restrap.data.source import Source
 from restrap.data.table import CLUSTER, FEATURES, FREQUENCY, STRATUM, Table, middle
 from restrap.data.units import Units
 from restrap.engine.runner import Runner
+from restrap.engine.stopping import check_stop
 from restrap.models.least_squares import ANCHOR, LeastSquares, anchor_from, triangle
 from restrap.schemes.base import (
     FROM_INDEPENDENT_ROWS,
@@ -193,6 +194,7 @@ class _Pass:
         tiling, own = Tiling(units, all_vary=True), self.stream.children(place)
         inside, parts = own.children(0).children(at), []
         for start in range(resamples.start - resamples.start % _BLOCK, resamples.stop, _BLOCK):
+            check_stop()
             stop = min(start + _BLOCK, resamples.stop)
             draws = self._draws(own.children(1).children(start), at, place, stop - start)
             address = tiling.tiles(inside, start, stop, draws[None])

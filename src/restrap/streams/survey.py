@@ -68,6 +68,7 @@ class Survey(NamedTuple):
     pilots: dict[Group, Columns]
     extras: dict[Group, Any]  # whatever else the second pass needs
     categories: dict[str, list[Any]]
+    n_weightless: int
 
     @classmethod
     def of(
@@ -85,6 +86,7 @@ class Survey(NamedTuple):
             {},
             {},
             source.categories,
+            source.n_weightless,
         )
         rng = np.random.default_rng(address)
         for cell, own in reader.cells(source, table):
@@ -111,6 +113,7 @@ class Survey(NamedTuple):
             pilots,
             extras,
             order,
+            self.n_weightless + other.n_weightless,
         )
 
     def totals(self) -> Counter[Cell]:

@@ -15,6 +15,7 @@ from restrap.engine.refits import Refits, Scores
 from restrap.engine.runner import SERIAL, spans
 from restrap.engine.stopping import check_stop
 from restrap.errors import BootstrapFailure, warn
+from restrap.floating import quietly
 from restrap.frozen import Frozen
 from restrap.inference.evidence import MOST_RESAMPLES
 from restrap.inference.generalisation import Errors, estimates, monte_carlo_errors
@@ -82,7 +83,7 @@ def prediction_error(
         raise ValueError(f"n_resamples is limited to {MOST_RESAMPLES:,}, not {n_resamples:,}.")
     model = as_model(model)
     measure = as_loss(loss or ("zero_one" if model.classifies else "squared_error"))
-    with np.errstate(all="ignore"):
+    with quietly():
         loaded = call.load(data, model, whole=True)
         model, table = loaded.statistic, loaded.table
         groups = {None: _assessed(call, model, measure, table, call.stream)} if by is None else {}

@@ -52,7 +52,10 @@ def _read_parquet(frame: pl.LazyFrame, request: Request, options: ReadOptions) -
     for name, position in positions.items():
         column, dtype = pl.nth(position), schema.dtypes()[position]
         if name not in request.labels and (dtype.is_numeric() or dtype == pl.Boolean):
-            columns[name] = without_codes(column.cast(pl.Float64), options)
+            numbers = without_codes(column.cast(pl.Float64), options)
+            whole = column if dtype.is_integer() else column.cast(pl.Int64)
+            is_whole = dtype.is_integer() or dtype == pl.Boolean
+            columns[name] = pl.when(numbers.is_not_null()).then(whole) if is_whole else numbers
         elif name in (request.numbers or ()) or dtype.is_nested():
             problems[name] = f"Column {name!r} is stored as {dtype}, not as numbers."
         else:

@@ -83,6 +83,11 @@ def _convert(
     numbers = pl.select(values.without_codes(pl.lit(cells), options)).to_series()
     if options.skip_footer is None and _ends_with_sum(numbers):
         raise _summary_error(table["line"][-1], f"the sum of column {name!r}", 1)
+    written = [row[position] for row in layout.sample if position < len(row)]
+    if numbers.first() in (0, 1, None) and numbers.min() == numbers.max() in (0, 1):
+        # Thirty 0s count no successes, but thirty 0.00s may be amounts.
+        is_whole = not any("." in cell or "," in cell for cell in written)
+        numbers = numbers.cast(pl.Int64) if is_whole else numbers
     return numbers, notes
 
 
