@@ -271,5 +271,8 @@ def test_a_random_call_agrees_with_the_plain_bootstrap(seed, tmp_path):
     methods = {}
     for variant in variants:
         print(variant)  # A failure shows these lines, and the last one is at fault.
-        for key, method in check(variant, reference, tmp_path).items():
+        found = check(variant, reference, tmp_path)
+        if variant.formula and variant.container == "dask" and variant.scheme != "Cluster":
+            continue  # Streamed least squares keeps no rows to studentize with.
+        for key, method in found.items():
             assert method == methods.setdefault(key, method), f"{key}: the default method changed"

@@ -146,20 +146,20 @@ def columns_read(
         holder = members[place[0]]
         return holder.library in TABLE_LIBRARIES and len(holder.names) > 1
 
-    def value_without(places: Sequence[Place], rows: Array) -> Array | None:
+    def value_without(places: Sequence[Place], rows: Array) -> Array | type:
         arguments = [each.take(rows, {}) for each in members]
         for m in {m for m, _ in places}:
             names = [members[m].names[j] for holder, j in places if holder == m]
             arguments[m] = nw.from_native(arguments[m]).drop(names).to_native()
         try:
             return compute(arguments)
-        except Exception:  # whatever the function raises, the columns or their gaps matter
-            return None
+        except Exception as error:  # a gap and an absent column raise different kinds
+            return type(error)
 
-    def among(places: Sequence[Place], rows: Array, expected: Array | None) -> list[Place]:
+    def among(places: Sequence[Place], rows: Array, expected: Array | type) -> list[Place]:
         """Halve the suspects until each that changes the value stands alone."""
         found = value_without(places, rows) if places else expected
-        if found is None or expected is None:
+        if isinstance(found, type) or isinstance(expected, type):
             unchanged = found is expected
         else:
             unchanged = np.array_equal(found, expected, equal_nan=True)
@@ -179,7 +179,7 @@ def columns_read(
         rows = np.flatnonzero(~absent)
         expected = value_without([], rows)
         found = among(suspects, rows, expected)
-        if expected is not None and not np.isnan(expected).any():
+        if not isinstance(expected, type) and not np.isnan(expected).any():
             return read + found
         read += found or suspects
     return read
