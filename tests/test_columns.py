@@ -199,6 +199,8 @@ def test_lags_that_cannot_keep_their_distance_are_refused():
     series = series_with_gaps(200).to_numpy()
     with pytest.raises(ValueError, match="skip NaN"):
         run(series, lambda x: np.mean(x[1:] * x[:-1]), scheme=rs.Blocks(), nan_policy="omit")
+    with pytest.raises(ValueError, match="skip NaN"):
+        run(series, lambda x: np.mean(np.diff(x) > 0), scheme=rs.Blocks(), nan_policy="omit")
     with pytest.raises(ValueError, match=r"gaps.*Blocks"):
         run(series, "autocorrelation", scheme=rs.Sieve(), nan_policy="omit")
     for scheme in (rs.Blocks(), rs.Sieve()):

@@ -289,10 +289,10 @@ def test_each_group_equals_that_group_alone(formula, scheme):
 
 
 @pytest.mark.parametrize("scheme", [rs.IID(), rs.Cluster(np.arange(N) % 10)], ids=["rows", "span"])
-def test_compared_groups_are_each_scaled_alone(scheme):
+def test_compared_groups_share_their_scale(scheme):
     frame = sample()
     east, west = (
-        least_squares(rows.y, (rows.x - rows.x.mean()) / rows.x.std())
+        least_squares(rows.y, (rows.x - frame.x.mean()) / frame.x.std())
         for _, rows in frame.groupby("site")
     )
     result = rs.compare(frame, rs.LeastSquares("y ~ scale(x)"), group="site", scheme=scheme, **FEW)
@@ -302,7 +302,7 @@ def test_compared_groups_are_each_scaled_alone(scheme):
 @pytest.mark.parametrize("baseline", ["east", "west"])
 @pytest.mark.parametrize(("level", "lost"), [("loam", [1]), ("clay", [0, 1, 2])])
 def test_compared_coefficients_mean_the_same_or_are_lost(level, lost, baseline):
-    frame, formula = without(level), "y ~ soil + center(x)"
+    frame, formula = without(level), "y ~ soil + x"
     east, west = (smf.ols(formula, rows).fit().params for _, rows in frame.groupby("site"))
     expected = (west - east)[east.index].to_numpy() * (1 if baseline == "east" else -1)
     expected[lost] = np.nan

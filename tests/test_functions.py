@@ -287,3 +287,12 @@ def test_gaps_in_an_unread_column_cost_no_rows(make):
         n_resamples=9,
     )
     assert (result.estimate, result.n_rows) == (pytest.approx(np.nanmean(x + y)), 18)
+
+
+def test_rounding_in_float32_is_not_taken_for_reading_the_ids():
+    frame = visits().astype({"y": "float32"})
+    means = frame.groupby("user").y.mean()
+    result = run(
+        frame, lambda d: d.groupby("user").y.mean().std(), scheme=rs.Cluster("user"), n_resamples=9
+    )
+    assert result.estimate == pytest.approx(means.std())

@@ -207,3 +207,27 @@ def test_a_function_of_coefficients_needs_only_those_that_it_reads():
     fit = rs.regression(data, "y ~ x + level", n_resamples=199, rng=1)
     assert fit["level[T.c]"].n_failed > 40
     assert_allclose(fit.apply(lambda b: b["x"]).replicates, fit["x"].replicates)
+
+
+@pytest.mark.parametrize("function", [lambda d: d.mean(), lambda d: d.to_numpy().mean(axis=0)])
+def test_a_column_that_does_not_vary_is_no_fixed_point(function):
+    records = run({"x": normal(15), "manual": [0.0] * 15}, function, n_resamples=199).records()
+    assert [bool(record["reason"]) for record in records] == [False, True]
+
+
+def test_an_odds_ratio_is_not_tested_against_zero():
+    fit = rs.regression((normal(50), normal(50, seed=1)), n_resamples=199, rng=1)
+    with pytest.raises(ValueError, match="Give the null"):
+        fit.apply(lambda b: np.exp(b["x"])).p_value()
+
+
+def test_a_function_of_a_fixed_design_gets_a_default_interval():
+    days = np.arange(40.0)
+    scheme = rs.Parametric(
+        fit=lambda y: np.polyfit(days, y, 1),
+        simulate=lambda rng, n, line: np.polyval(line, days) + rng.normal(size=40),
+    )
+    low, high = run(
+        days + normal(40), lambda y: np.polyfit(days, y, 1)[0], scheme=scheme
+    ).interval()
+    assert high - low == pytest.approx(2 * 1.96 / (40 * days.var()) ** 0.5, rel=0.15)

@@ -433,3 +433,12 @@ def test_a_chunk_may_lack_weight_or_the_positive_class():
     assert (alone.estimate, alone.n_rows, alone.n_omitted) == (pytest.approx(expected[1]), 40, 0)
     with pytest.raises(ValueError, match="not among"):
         rs.bootstrap(streamed, rs.stats.f1("truth", "guess", positive="Fox"))
+
+
+def test_dask_columns_that_would_be_computed_apart_are_refused():
+    import dask.dataframe
+
+    frame = dask.dataframe.from_pandas(pd.DataFrame({"x": range(20), "g": [0, 1] * 10}), 2)
+    for data, options in [({"x": frame.x, "g": frame.g}, {}), (frame.x, {"by": frame.g})]:
+        with pytest.raises(TypeError, match="one Dask frame"):
+            rs.bootstrap(data, "mean", **options)

@@ -294,6 +294,11 @@ def member(given: Any) -> Member:
     if isinstance(given, list | tuple) and _is_text(given):
         return TextMember(given)
     library = library_of(given)
+    if hasattr(type(given), "divisions"):
+        raise TypeError(
+            "A Dask column that is computed on its own may have its rows in another order than "
+            "the rest. Pass one Dask frame, and name its columns."
+        )
     if isinstance(given, os.PathLike) or (library == "polars" and hasattr(type(given), "collect")):
         raise TypeError("Pass a file or a LazyFrame on its own, and name its columns.")
     if library == "pandas" and type(getattr(given, "dtype", None)).__module__.startswith("pandas"):
@@ -347,8 +352,8 @@ def check_same_rows(members: Sequence[Member]) -> None:
     if any(_indexes_disagree(indexes[0], other) for other in indexes[1:]):
         raise ValueError(
             "Two pandas objects have different indexes, or the same index in another order, but "
-            "rows are matched by position. Join them by index with pd.concat([a, b], axis=1), or "
-            "pass .to_numpy() if their positions do match."
+            "rows are matched by position. If that is right, as for a series and its lag, pass "
+            ".to_numpy(). Otherwise join them by index with pd.concat([a, b], axis=1)."
         )
 
 

@@ -252,10 +252,10 @@ class Table:
                 for each, new in zip(self.members, changes, strict=True)
             )
 
-    def arguments_with_gaps(self) -> Iterator[tuple[Any, ...]]:
+    def arguments_with_gaps(self, trailing: int = 0) -> Iterator[tuple[Any, ...]]:
         """Do the same, with a row of missing values in the place of each row left out."""
         for rows, times in zip(self._rows(), self.times(), strict=True):
-            spaced = np.full(times[-1] + 1, -1)
+            spaced = np.full(times[-1] + 1 + trailing, -1)
             spaced[times] = rows
             yield tuple(each.with_gaps(spaced) for each in self.members)
 

@@ -92,6 +92,8 @@ def _suited(evidence: Evidence, method: str, left: Array) -> Choice | None:
         left = left & evidence.each([not t.quantile for t in traits])
         if not left.any():
             return None
+        if "bca" not in terms.methods and not _has_jackknife(evidence):
+            return None
         widening = intervals.widened(np.array([0.975]), *evidence.influence.uncertainty) / 1.959964
         if "bca" in terms.methods and widening.max() < 1.005:
             method = "bca"
@@ -100,6 +102,14 @@ def _suited(evidence: Evidence, method: str, left: Array) -> Choice | None:
     build: Any = METHODS[method]
     curve = build(evidence, extrapolate=True) if method in _MOVE_LEVELS else build(evidence)
     return Choice(method, left, curve)
+
+
+def _has_jackknife(evidence: Evidence) -> bool:
+    """Say whether rows can be left out: a statistic of a fixed design may need all n."""
+    try:
+        return evidence.influence is not None
+    except Exception:  # it may object to fewer rows in any way
+        return False
 
 
 def _standing(findings: dict[int, list[Diagnostic]], count: int) -> Array:

@@ -204,6 +204,7 @@ def _constant(evidence: Evidence, watched: Array) -> Findings:
 
     # A curve may be pinned at some points, as a ROC curve is at its ends, and vary at the others.
     on_curve = evidence.each([t.on_curve for t in traits])
+    on_curve &= all((column.min(axis=1) < column.max(axis=1)).all() for column in columns)
     fixed = constant & on_curve & (on_curve & (high - low > 4e-15 * np.abs(high))).any()
     note = (
         "This point is the same in every resample, so its interval has no width. That is right "

@@ -50,7 +50,11 @@ def output_of(
         return found
 
     names = names or (list(map(str, range(value.size))) if value.ndim else ["function"])
-    output = Output(names, values, scalar=not value.ndim, traits=QUOTIENT._replace(on_curve=True))
+    # If no coefficients of either sign make it negative, it is a ratio such as an odds ratio.
+    sizes = np.abs(estimate) + np.nanstd(replicates, axis=1)
+    far_and_wide = values(sizes * np.random.default_rng(0).standard_cauchy((50, len(estimate))))
+    traits = QUOTIENT._replace(on_curve=True, low=-np.inf if (far_and_wide < 0).any() else 0.0)
+    output = Output(names, values, scalar=not value.ndim, traits=traits)
     return _with_gradient(output, estimate, replicates)
 
 

@@ -1,7 +1,7 @@
 """From a formula, or from (X, y), to a matrix of predictors and a response."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.data.members import library_of
 from restrap.data.source import Position, Source
-from restrap.data.table import BY, GROUP, Key, Profile, Table
+from restrap.data.table import BY, Key, Profile, Table
 from restrap.errors import one_of
 from restrap.models import formula, kinds
 
@@ -59,11 +59,11 @@ class Design:
     spec: Any = None  # Formulaic's, if there was a formula
     variable: str | None = None  # the one numeric column that all of its terms come from
     witnesses: Any = None  # a few fitted rows: a frame of those columns, and their predictors
-    # Where each group must evaluate the formula for itself: its terms and columns, and the
-    # outcome for each group_key so far.
+    # Where each by-group must evaluate the formula for itself: its terms and columns, and then
+    # the outcome.
     terms: Any = None
     frame: Any = None
-    groups: dict[tuple[int, ...], Matrices] = field(default_factory=dict)
+    matrices: Matrices | None = None
 
     @classmethod
     def of_arrays(cls, source: Source, *, intercept: bool) -> "Design":
@@ -103,11 +103,12 @@ class Design:
             design = replace(design, variable=used[0])
             if used[0] not in design.names:
                 add(VARIABLE, frame[used[0]].to_numpy())
-        if spec is None and (BY in source.levels or GROUP in source.levels):
-            levels_vary = has_levels and GROUP not in source.levels
-            if levels_vary or not formula.is_row_wise(formula.both_sides(terms), source.names):
-                source.add(ROW, np.arange(source.size), "the rows")
-                design = replace(design, terms=terms, frame=frame.set_axis(rows))
+        grouped = spec is None and BY in source.levels
+        if grouped and (
+            has_levels or not formula.is_row_wise(formula.both_sides(terms), source.names)
+        ):
+            source.add(ROW, np.arange(source.size), "the rows")
+            design = replace(design, terms=terms, frame=frame.set_axis(rows))
         return design
 
     def _fitted_to(self, frame: Any, response: Any, predictors: Any) -> "Design":
@@ -119,34 +120,21 @@ class Design:
         return replace(self, names=list(spec.rhs.column_names), spec=spec, witnesses=witnesses)
 
     def pinned(self, table: Table) -> "Design":
-        """Return the design of a group, whose transforms learn from its own rows alone.
-
-        Groups that are compared keep the levels of all the data, so that a coefficient means the
-        same in each; they share this design, which remembers their matrices.
-        """
-        if self.frame is None or table.group_key in self.groups:
+        """Return the design of a by-group, whose levels and transforms are its own."""
+        if self.frame is None:
             return self
         rows = np.unique(table[ROW][0])
         frame = self.frame.loc[rows].reset_index(drop=True)
-        terms = self.terms
-        if GROUP in table:
-            lhs, rhs = (side.update(transform_state={}) for side in (self.spec.lhs, self.spec.rhs))
-            terms = type(self.spec)(lhs=lhs, rhs=rhs)
-        response, predictors = formula.matrices(terms, frame)
+        response, predictors = formula.matrices(self.terms, frame)
         formula.check(str(self.terms), response, predictors)
-        design = self
-        if GROUP not in table:
-            design = replace(self, frame=None, groups={})._fitted_to(frame, response, predictors)
-        design.groups[table.group_key] = Matrices(
-            rows, np.asarray(predictors), np.asarray(response)[:, 0]
-        )
-        return design
+        matrices = Matrices(rows, np.asarray(predictors), np.asarray(response)[:, 0])
+        return replace(self, frame=None, matrices=matrices)._fitted_to(frame, response, predictors)
 
     def within_group(self, table: Table) -> Table:
         """Return a group's table, or a resample of it, with the group's own matrices."""
-        if not self.groups:
+        if self.matrices is None:
             return table
-        rows, predictors, response = self.groups[table.group_key]
+        rows, predictors, response = self.matrices
         # A table may also hold rows of other groups, which it does not use.
         places = np.minimum(rows.searchsorted(table.columns[ROW]), len(rows) - 1)
         columns: dict[Key, Array] = {X: predictors[places], Y: response[places]}

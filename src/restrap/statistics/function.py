@@ -161,7 +161,9 @@ class Calls(Evaluator):
 
     def __init__(self, statistic: Function, table: Table) -> None:
         self._statistic, self.table, self.names = statistic, table, statistic.names
-        self.traits = [Traits(opaque=True, on_curve=bool(statistic.shape))] * len(self.names)
+        # The entries of an array are points of one curve; named ones are separate quantities.
+        on_curve = bool(statistic.shape) and not any(name[:1].isalpha() for name in self.names)
+        self.traits = [Traits(opaque=True, on_curve=on_curve)] * len(self.names)
         self.scalar = not statistic.shape
         self._failure: Exception | None = None
 

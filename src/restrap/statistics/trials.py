@@ -42,6 +42,12 @@ class Trials:
                 repeats += [self._on(self._table) for _ in range(6)]
             # Five ranges of eight normal values hide a difference of two in all but 1e-4 of cases.
             self._noise = np.nan_to_num(5 * np.ptp(repeats, axis=0))
+            # Rounding, in float32 too, is far below a thousandth of what resampling changes.
+            rows = np.random.default_rng(0).integers(
+                self._table.size, size=(1, 1, self._table.size)
+            )
+            change = self._on(self._table.take(rows)) - self._estimate
+            self._noise += 1e-3 * np.abs(np.nan_to_num(change, posinf=0, neginf=0))
         return np.allclose(first, second, tolerance, self._noise, equal_nan=True)
 
     def honours_axis(self, function: Callable[..., Any]) -> bool:
@@ -77,11 +83,13 @@ class Trials:
     def check_takes_gaps(self) -> None:
         """Check that a function of a time series can work round the rows that are missing."""
         with_gaps = self._value(next(self._table.arguments_with_gaps()))
-        if np.isnan(with_gaps).all():
+        # One that takes NaN > 0 for False, or counts the rows, is moved by more gaps at the end.
+        padded = self._value(next(self._table.arguments_with_gaps(trailing=self._table.size)))
+        if np.isnan(with_gaps).all() or not self._same(padded, with_gaps):
             raise ValueError(
                 "The function reads the rows in order, so leaving out those with missing values "
-                "would change its lags, and it gives no number if they stay. Make it skip NaN, "
-                "as pandas does. If closing the gaps is right, drop those rows yourself."
+                "would change its lags, and it does not pass over them if they stay. Make it "
+                "skip NaN, as pandas does. If closing the gaps is right, drop those rows first."
             )
 
     def check_ignores_index(self) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from restrap.streams.folders import folder_keys, parquet_files
 from restrap.streams.partitions import PIECE_ROWS, Partitions
 
-PANDAS_INDEX = r"^__index_level_\d+__$"  # pandas stores an unnamed index as such a column
+PANDAS_INDEX = r"^__(index_level_\d+|null_dask_index)__$"  # where an unnamed index is stored
 _PATH = "restrap path"  # a column that says which file a row came from
 
 

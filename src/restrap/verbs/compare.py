@@ -16,6 +16,7 @@ from restrap.engine.problem import Problem
 from restrap.engine.resampling import Resampling
 from restrap.errors import one_of, unknown
 from restrap.floating import quietly
+from restrap.models.base import Model
 from restrap.result import Result
 from restrap.schemes.base import Scheme
 from restrap.schemes.stream import Stream
@@ -176,6 +177,10 @@ def _problems(
     parts = table.parts(table[GROUP][0])
     codes = plan.codes(parts)
     tables = [parts[code] for code in codes]
+    if (
+        isinstance(statistic, Model) and statistic.formula
+    ):  # a coefficient must mean the same in every group
+        statistic = statistic.pinned(table)
     # A function that fails on some group should say so now; the baseline fixes the names.
     statistic, *_ = [statistic.pinned(own) for own in tables]
     strata = _joint_strata(table)
