@@ -13,7 +13,7 @@ from restrap.engine import replicates
 from restrap.engine.resampling import Resampling
 from restrap.engine.runner import SERIAL
 from restrap.inference.jackknife import Influence
-from restrap.schemes.stream import Stream
+from restrap.schemes.randomness import RandomKey
 from restrap.verbs.call import Call
 
 run = partial(rs.bootstrap, rng=1)
@@ -23,11 +23,11 @@ RARE = 1e-4  # the level of each test of a law
 
 def problem(data, statistic, scheme=rs.IID(), **options):  # noqa: B008
     loaded = Call(scheme, None, 2, 1, None, "raise", False).load(data, statistic)
-    return Resampling(loaded.statistic, scheme, loaded.table, Stream.of(1), **options)
+    return Resampling(loaded.statistic, scheme, loaded.dataset, RandomKey.of(1), **options)
 
 
 def counts(n, count, **options):
-    """Give how often each row is in each resample."""
+    """Return how often each row is in each resample."""
     batch = problem(np.arange(n), "mean", **options).sampler.draw(0, count)
     return batch.row_weights()[0].astype(float)
 
@@ -154,7 +154,7 @@ def repeated(kind, n=1200):
 )
 def test_merged_rows_have_the_law_of_the_rows_themselves(statistic, plain, kind):
     x = repeated(kind)
-    assert problem(x, statistic).table.size < len(x) / 2
+    assert problem(x, statistic).dataset.size < len(x) / 2
     result = run(x, statistic)
     close(result.estimate, plain(x))
     assert_same_law(result.replicates, by_numpy(plain, x, 1500))
@@ -181,7 +181,7 @@ def test_every_statistic_survives_merging(name):
     data, labels = tuple(data[key][rows] for key in keys), rows % 2
     for scheme in (rs.IID(), rs.Stratified(labels)):
         merged, apart = (problem(data, builtin(), scheme, plain=own) for own in (False, True))
-        assert merged.table.size < 50 < apart.table.size
+        assert merged.dataset.size < 50 < apart.dataset.size
         close(merged.estimate, plain(*data))
         assert_same_law(merged.replicates(0, 2000)[0], apart.replicates(0, 300)[0])
 

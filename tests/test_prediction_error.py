@@ -20,11 +20,11 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeRegressor
 
 import restrap as rs
-from restrap.data.units import Units
+from restrap.data.design import SamplingDesign
 from restrap.engine.refits import Refits
 from restrap.inference.generalisation import estimates
 from restrap.models.losses import as_loss
-from restrap.schemes.batch import Picked
+from restrap.schemes.batch import IndexBatch
 from restrap.verbs.call import Call
 from restrap.verbs.regression import as_model
 
@@ -72,8 +72,8 @@ def on_resamples(sample, model, loss, rows):
     """The estimates from the given resamples, one a row."""
     call = Call(rs.IID(), None, len(rows), 0, 1, "raise", False)
     loaded = call.load(sample, as_model(model))
-    refits = Refits(loaded.statistic, as_loss(loss), call.scheme, loaded.table, call.stream)
-    scores = refits.scored(Picked(Units.of(loaded.table), np.array(rows)[None]))
+    refits = Refits(loaded.statistic, as_loss(loss), call.scheme, loaded.dataset, call.random_key)
+    scores = refits.scored(IndexBatch(SamplingDesign.of(loaded.dataset), np.array(rows)[None]))
     chance = refits.loss.no_information(refits.truth, refits.predicted, np.random.default_rng(0))
     return estimates(refits.apparent, chance, [scores])
 

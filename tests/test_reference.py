@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from reference_cases import case, check, data, ids
 
 import restrap as rs
-from restrap.engine.problem import LeftOutValues, Problem
+from restrap.engine.problem import LeftOut, Problem
 from restrap.engine.runner import SERIAL
 from restrap.inference.auto import METHODS
 from restrap.inference.evidence import Evidence
@@ -32,7 +32,7 @@ class Stored(Problem):
     def leave_out(self, runner, *, every_unit=False):
         n = np.array([self.rows])
         values = self.estimate - np.array([self.inputs["L"]]) / (n - 1)
-        return LeftOutValues(values, np.append(0, n), n, n - 1)
+        return LeftOut(values, np.append(0, n), n, n - 1)
 
 
 def stored(own):
@@ -89,7 +89,7 @@ def portfolio_alpha():
 
 
 def restricted_mean(time, event, axis):
-    """Give the area under the Kaplan–Meier curve up to 40."""
+    """Return the area under the Kaplan–Meier curve up to 40."""
     order = np.argsort(2 * time - event, axis=-1)
     time, event = (np.take_along_axis(own, order, -1) for own in (time, event))
     surviving = np.cumprod(1 - event / np.arange(time.shape[-1], 0, -1), axis=-1)

@@ -19,11 +19,11 @@ class Memo:
     def __init__(self) -> None:
         self._known: list[tuple[object, Hashable, Any]] = []
 
-    def of(self, source: object, make: Callable[[], Made], variant: Hashable = None) -> Made:
-        """Give make(), called once for each source, which is matched by identity."""
+    def of(self, reader: object, make: Callable[[], Made], variant: Hashable = None) -> Made:
+        """Return make(), called once for each source, which is matched by identity."""
         for known, known_variant, made in self._known:
-            if known is source and known_variant == variant:
+            if known is reader and known_variant == variant:
                 return made
         made = make()
-        self._known.append((source, variant, made))
+        self._known.append((reader, variant, made))
         return made

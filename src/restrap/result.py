@@ -90,7 +90,7 @@ class Result(Frozen):
         return changed
 
     def _layout(self) -> dict[int, list[int]]:
-        """Give the places in this result of each part's components."""
+        """Return the places in this result of each part's components."""
         places: dict[int, list[int]] = {}
         for at, component in enumerate(self._components):
             places.setdefault(component.part, []).append(at)
@@ -122,7 +122,7 @@ class Result(Frozen):
         return np.array(self._each(lambda evidence, figures, _: of(evidence)[figures]))
 
     def _shaped(self, values: Any) -> Any:
-        """Give a float or a read-only array, from values whose first axis is the components."""
+        """Return a float or a read-only array, from values whose first axis is the components."""
         array = np.asarray(values).T
         array.flags.writeable = False
         if self._scalar:
@@ -289,7 +289,7 @@ class Result(Frozen):
         return self._with(_components=components, _scalar=len(components) == 1)
 
     def extended(self, n: int) -> Self:
-        """Give this result with n more resamples: what one longer run would have given.
+        """Return this result with n more resamples: what one longer run would have given.
 
         Examples
         --------
@@ -343,7 +343,7 @@ class Result(Frozen):
         alternative: str = "two-sided",
         simultaneous: bool = False,
     ) -> Interval:
-        """Give a confidence interval.
+        """Return a confidence interval.
 
         Parameters
         ----------
@@ -420,7 +420,7 @@ class Result(Frozen):
         alternative: str = "two-sided",
         simultaneous: bool = False,
     ) -> Any:
-        """Give the least 1 − level at which `interval` excludes the null value. It is never 0.
+        """Return the least 1 − level at which `interval` excludes the null value. It is never 0.
 
         Parameters
         ----------
@@ -449,7 +449,7 @@ class Result(Frozen):
         simultaneous: bool = False,
         null: Any = None,
     ) -> list[dict[str, Any]]:
-        """Give a dict for each component, with the reason in place of a refused interval.
+        """Return a dict for each component, with the reason in place of a refused interval.
 
         The arguments are those of `interval`; a null value adds its p-value.
 
@@ -494,7 +494,7 @@ class Result(Frozen):
         return records
 
     def to_frame(self, level: float = 0.95, **options: Any) -> Any:
-        """Give `records` as a table: Polars or Arrow if the data were, and otherwise pandas.
+        """Return `records` as a table: Polars or Arrow if the data were, and otherwise pandas.
 
         Examples
         --------
@@ -513,7 +513,7 @@ class Result(Frozen):
         return {"scheme": str(self.scheme), **{name: getattr(self, name) for name in facts}}
 
     def report(self, level: float = 0.95, **options: Any) -> Report:
-        """Give the printed summary, with the arguments of `records`; it has text() and html().
+        """Return the printed summary, with the arguments of `records`; it has text() and html().
 
         Examples
         --------

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.source import Source
+from restrap.data.reader import ColumnReader
 from restrap.engine.replicates import Job, run
 from restrap.engine.resampling import Resampling
 from restrap.engine.runner import Runner
@@ -20,8 +20,8 @@ from restrap.inference import intervals
 from restrap.inference.evidence import Evidence
 from restrap.inference.jackknife import Influence
 from restrap.inference.quantiles import Sorted
+from restrap.schemes.randomness import RandomKey
 from restrap.schemes.rows import IID, Stratified
-from restrap.schemes.stream import Stream
 from restrap.statistics.lookup import alias
 from restrap.statistics.samples import Samples, looped
 from restrap.verbs.arguments import as_seed
@@ -86,7 +86,7 @@ def bootstrap(
     rng: Any = None,
     random_state: Any = None,
 ) -> BootstrapResult:
-    """Give a confidence interval as ``scipy.stats.bootstrap`` does, from other random draws.
+    """Return a confidence interval as ``scipy.stats.bootstrap`` does, from other random draws.
 
     It is the textbook computation, without the checks of `restrap.bootstrap`.
 
@@ -137,13 +137,15 @@ def bootstrap(
         _whole("n_resamples", n_resamples, 0),
     )
     most = 2**63 if batch is None else _whole("batch", batch, 1)
-    earlier, stream = _earlier(bootstrap_result, count), Stream.of(_seed(rng, random_state))
+    earlier, random_key = _earlier(bootstrap_result, count), RandomKey.of(_seed(rng, random_state))
     if vectorized is None:
         vectorized = "axis" in inspect.signature(statistic).parameters
     with quietly():
         function = as_the_caller_would(statistic if vectorized else looped(statistic))
         given = Samples(function, samples, paired, most)
-        problem = _builtin(statistic, given, count, method, stream) or _general(given, stream)
+        problem = _builtin(statistic, given, count, method, random_key) or _general(
+            given, random_key
+        )
         distribution = _distribution(problem, given.estimate, earlier, count)
         tail = (1 - level) / (2 if alternative == "two-sided" else 1)
         ends = _Evidence(problem, given.estimate, distribution).limits(method, tail)
@@ -197,22 +199,22 @@ def _seed(rng: Any, random_state: Any) -> int:
     if rng is not None and random_state is not None:
         raise TypeError("Give rng or its older name random_state, not both.")
     given = random_state if rng is None else rng
-    source: Any = np.random if given is None else given  # np.random.seed(...) must keep working
+    reader: Any = np.random if given is None else given  # np.random.seed(...) must keep working
     return (
-        int(source.randint(2**48, dtype=np.int64)) if hasattr(source, "randint") else as_seed(given)
+        int(reader.randint(2**48, dtype=np.int64)) if hasattr(reader, "randint") else as_seed(given)
     )
 
 
-def _general(given: Samples, stream: Stream) -> Resampling:
-    problem = Resampling(given, Stratified(None), given.table, stream)
+def _general(given: Samples, random_key: RandomKey) -> Resampling:
+    problem = Resampling(given, Stratified(None), given.dataset, random_key)
     problem.batch_size = given.batch_size
     return problem
 
 
 def _builtin(
-    function: Any, given: Samples, count: int, method: str, stream: Stream
+    function: Any, given: Samples, count: int, method: str, random_key: RandomKey
 ) -> Resampling | None:
-    """Give the problem of an equal built-in statistic, if there is one and it is worth it."""
+    """Return the problem of an equal built-in statistic, if there is one and it is worth it."""
     (sample, *others), estimate = given.samples, given.estimate
     rows = sample.shape[-1]
     if others or rows * (count + rows * (method == "bca")) < _WORTH_A_BUILTIN:
@@ -223,8 +225,8 @@ def _builtin(
     try:
         if (statistic := alias(function)) is None:
             return None
-        source = Source(sample.reshape(-1, rows).T)
-        return Resampling(statistic.request(source), IID(), source.table(), stream)
+        reader = ColumnReader(sample.reshape(-1, rows).T)
+        return Resampling(statistic.request(reader), IID(), reader.dataset(), random_key)
     except (TypeError, ValueError):  # a built-in refuses what the function merely turns into NaN
         return None
 
@@ -276,7 +278,7 @@ class _Evidence(Evidence):
         return Influence(left_out, self.problem.estimate)
 
     def limits(self, method: str, tail: float) -> Array:
-        """Give the limits (2, ...), which are NaN where SciPy's BCa divides by zero."""
+        """Return the limits (2, ...), which are NaN where SciPy's BCa divides by zero."""
         ends = _METHODS[method](self).limits(np.full(len(self.estimate), tail))[0]
         if method == "bca":
             (below, ties), influence = self.position, self.influence

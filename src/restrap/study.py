@@ -42,15 +42,15 @@ class Study(Frozen):
         return self.about["seed"]
 
     def records(self) -> list[dict[str, Any]]:
-        """Give a dict for each line."""
+        """Return a dict for each line."""
         return [dict(record) for record in self._records]
 
     def to_frame(self) -> Any:
-        """Give the lines as a pandas frame."""
+        """Return the lines as a pandas frame."""
         return frame(self._records, "pandas")
 
     def report(self) -> Report:
-        """Give the printed table."""
+        """Return the printed table."""
         title = (
             "Coverage of {level:.4g}% intervals in {n_trials:,} trials: {scheme}, "
             "{n_resamples:,} resamples, seed {seed}"

@@ -50,7 +50,7 @@ def flags(names: Iterable[str]) -> str:
 
 
 def makers(text: str) -> dict[str, tuple[Any, dict[str, float]]]:
-    """Give the function for each statistic in "mean,p95", with the options that its name fixes."""
+    """Return the function for each statistic in "mean,p95", with the options its name fixes."""
     found: dict[str, tuple[Any, dict[str, float]]] = {}
     for name in keyword(text).split(","):
         if percentile := re.fullmatch(r"p(100|\d\d?(\.\d+)?)", name):
@@ -116,7 +116,7 @@ def scheme(options: Options) -> Any:
 
 
 def families() -> dict[str, Any]:
-    """Give SciPy's families of distributions by name."""
+    """Return SciPy's families of distributions by name."""
     import scipy.stats
 
     kinds = scipy.stats.rv_continuous, scipy.stats.rv_discrete
@@ -141,7 +141,7 @@ def distribution(text: str) -> tuple[Any, list[float], dict[str, float]]:
 
 
 def population(text: str) -> Any:
-    """Give a distribution with its parameters set."""
+    """Return a distribution with its parameters set."""
     family, shapes, named = distribution(text)
     try:
         frozen = family(*shapes, **named)

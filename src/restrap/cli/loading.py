@@ -17,7 +17,7 @@ from restrap.models import formula
 
 
 def load(options: Options) -> tuple[Any, Any]:
-    """Give the table, and the statistic or model."""
+    """Return the table, and the statistic or model."""
     is_model = options["command"] == "regress" or "~" in options["statistic"]
     reading, statistic = _for_model(options) if is_model else _for_statistic(options)
     source = "standard input" if options["file"] == "-" else options["file"]

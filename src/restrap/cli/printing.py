@@ -43,7 +43,7 @@ def show(form: str, result: Any, records: Sequence[Record], interval: Mapping[st
 
 
 def cell(value: Any) -> Any:
-    """Give a value for CSV, with an apostrophe before text that looks like a formula."""
+    """Return a value for CSV, with an apostrophe before text that looks like a formula."""
     if isinstance(value, list | tuple):
         value = " ".join(value) if isinstance(value, list) else label(value)
     if isinstance(value, str):
@@ -59,7 +59,7 @@ def _reworded(record: Record) -> Record:
 
 
 def _plain(value: Any) -> Any:
-    """Give what strict JSON can hold: null for NaN, and strings for the infinities."""
+    """Return what strict JSON can hold: null for NaN, and strings for the infinities."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):

@@ -20,7 +20,7 @@ SUFFIXES = {
 
 
 def checked(names: Mapping[str, str], source: str) -> dict[str, Path]:
-    """Give each output's path, having found out that it can be written."""
+    """Return each output's path, having found out that it can be written."""
     for option, name in names.items():
         try:
             if objection := _objection(Path(name), SUFFIXES[option], source):

@@ -32,11 +32,11 @@ class Member(ABC):
 
     @abstractmethod
     def read(self, column: int) -> Array:
-        """Give a column's values, with NaN or None where they are missing."""
+        """Return a column's values, with NaN or None where they are missing."""
 
     @abstractmethod
     def read_labels(self, column: int) -> Any:
-        """Give a column in the form that pandas factorises fastest."""
+        """Return a column in the form that pandas factorises fastest."""
 
     @abstractmethod
     def is_numeric(self, column: int) -> bool:
@@ -48,7 +48,7 @@ class Member(ABC):
 
     @abstractmethod
     def missing(self) -> dict[int, Array]:
-        """Give a mask for each column that has missing values."""
+        """Return a mask for each column that has missing values."""
 
     @abstractmethod
     def take(self, rows: Array, replaced: Mapping[int, Array]) -> Any:

@@ -5,38 +5,38 @@ from dataclasses import replace
 
 import numpy as np
 
-from restrap.data.table import BY, FREQUENCY, GROUP, Table
+from restrap.data.dataset import BY, FREQUENCY, GROUP, Dataset
 
 _WORTH = 200  # copies of a row at which one binomial costs less than their draws
 _PEEK = 2048  # rows that are looked at to find the common ones
 _MOST_COLUMNS, _MOST_KINDS = 6, 64
 
 
-def collapsed(table: Table) -> Table:
-    """Give a table with frequencies if that at least halves the rows, else the same table."""
-    if table.size < 4 * _WORTH or table.stack > 1 or FREQUENCY in table:
-        return table
-    columns = [table[key][0] for key in table.columns if key not in (BY, GROUP)]
+def collapsed(dataset: Dataset) -> Dataset:
+    """Return a table with frequencies if that at least halves the rows, else the same table."""
+    if dataset.size < 4 * _WORTH or dataset.stack > 1 or FREQUENCY in dataset:
+        return dataset
+    columns = [dataset[key][0] for key in dataset.columns if key not in (BY, GROUP)]
     if len(columns) > _MOST_COLUMNS or any(column.ndim > 1 for column in columns):
-        return table
-    step = max(1, table.size // _PEEK) | 1
+        return dataset
+    step = max(1, dataset.size // _PEEK) | 1
     mixed = sum(column[::step] * np.pi**j for j, column in enumerate(columns))  # only suggests
     seen = np.sort(mixed)
     least = max(3, _WORTH // step)
     if not (seen[least - 1 :] == seen[: len(seen) - least + 1]).any():
-        return table
+        return dataset
     _, firsts, counts = np.unique(mixed, return_index=True, return_counts=True)
     common = np.argsort(-counts, kind="stable")[: min(_MOST_KINDS, (counts >= least).sum())]
     if counts[common].sum() < len(seen) / 2:
-        return table
+        return dataset
 
-    examples, merged, frequencies = firsts[common] * step, np.zeros(table.size, bool), []
+    examples, merged, frequencies = firsts[common] * step, np.zeros(dataset.size, bool), []
     for example in examples:
         same = functools.reduce(np.logical_and, (column == column[example] for column in columns))
         frequencies.append(np.count_nonzero(same))
         merged |= same
     lone = np.flatnonzero(~merged)
-    small = table.subset(np.concatenate([lone, examples]))
+    small = dataset.subset(np.concatenate([lone, examples]))
     return replace(
         small, columns={**small.columns, FREQUENCY: np.append(np.ones(len(lone)), frequencies)}
     )

@@ -17,7 +17,7 @@ LITERAL: Mapping[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def axes(ax: "Axes | None", width: float = 7, height: float = 4.2) -> Axes:
-    """Give the user's axes, or those of a new figure."""
+    """Return the user's axes, or those of a new figure."""
     if ax is None:
         from matplotlib import pyplot
 
@@ -73,6 +73,6 @@ def figure(record: Record, key: str) -> str:
 
 
 def reasons(records: Iterable[Record], most: int = 2) -> list[str]:
-    """Give the first few distinct reasons for refusals."""
+    """Return the first few distinct reasons for refusals."""
     found = list(dict.fromkeys(record["reason"] for record in records if record["reason"]))
     return found[:most] + ["to_frame() gives the other reasons."] * (len(found) > most)

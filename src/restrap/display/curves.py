@@ -70,7 +70,7 @@ def band(ax: "Axes | None", new_x: Any, estimate: Array, ends: Array, title: str
 
 
 def _varying(new_x: Any, count: int) -> tuple[str, Array] | None:
-    """Give the name and values of the only predictor that varies, if it is numeric."""
+    """Return the name and values of the only predictor that varies, if it is numeric."""
     if count < 2:
         return None
     if hasattr(new_x, "columns") or isinstance(new_x, Mapping):

@@ -69,7 +69,7 @@ def _shares(ax: Axes, values: Array, total: int) -> None:
 
 
 def _edges(points: Array, total: int) -> Array:
-    """Give bins. On a lattice each holds equally many of its points, or the bars would ripple."""
+    """Return bins. On a lattice each holds equally many of its points, or the bars would ripple."""
     count = int(np.clip(total**0.5, 5, _BINS))
     if len(points) > 1:
         gaps, reach = np.diff(points), points[-1] - points[0]

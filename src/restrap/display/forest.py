@@ -19,7 +19,7 @@ _ERRORS = {
 
 
 def _lines(ax: "Axes | None", names: Sequence[str], width: float = 6.5) -> Axes:
-    """Give axes with a line for each name, the first on top; width is that beside the names."""
+    """Return axes with a line for each name, the first on top; width is that beside the names."""
     count = len(names)
     step = -(-count // _MOST_LABELS)
     labels = [canvas.short(name) for name in names[::step]]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.engine.problem import GROUPS, LeftOutValues, Paired, Problem
+from restrap.engine.problem import GROUPS, LeftOut, Paired, Problem
 from restrap.engine.runner import Runner
 from restrap.statistics.base import OPERATORS, contrast_traits
 
@@ -27,13 +27,13 @@ class Contrast(Problem):
         self._groups, self._symbol, self._codes, self._of_row = groups, symbol, codes, of_row
         baseline, *others = groups
         width = len(baseline.names)
-        least = [min(baseline, own, key=lambda group: group.terms.degrees).terms for own in others]
+        least = [min(baseline, own, key=lambda group: group.terms.df).terms for own in others]
         terms = baseline.terms._replace(
             details={
                 name: [own.terms.details[name] for own in groups] for name in baseline.terms.details
             },
-            degrees=np.repeat([own.degrees for own in least], width),
-            retained=np.repeat([own.retained for own in least], width),
+            df=np.repeat([own.df for own in least], width),
+            variance_ratio=np.repeat([own.variance_ratio for own in least], width),
             methods=_shared([group.terms.methods for group in groups]),
             preferred=_shared([group.terms.preferred for group in groups]),
             unlike_units=True,
@@ -72,7 +72,7 @@ class Contrast(Problem):
 
     @property
     def too_small(self) -> Any:
-        return self.terms.degrees < 2  # the two groups pool their evidence
+        return self.terms.df < 2  # the two groups pool their evidence
 
     def prepare(self, count: int, runner: Runner) -> None:
         for group in self._groups:
@@ -102,7 +102,7 @@ class Contrast(Problem):
 
     def leave_out(
         self, runner: Runner, groups: int = GROUPS, *, every_unit: bool = False
-    ) -> LeftOutValues:
+    ) -> LeftOut:
         parts = [group.leave_out(runner, groups, every_unit=every_unit) for group in self._groups]
         values, frequency = [], []
         for g, part in enumerate(parts):
@@ -118,11 +118,11 @@ class Contrast(Problem):
             )
             first += part.edges[-1]
         by_row = all(part.groups is None for part in parts)
-        return LeftOutValues(
+        return LeftOut(
             np.hstack(values),
             np.append(0, np.concatenate([np.diff(part.edges) for part in parts]).cumsum()),
             np.concatenate([part.units for part in parts]),
-            np.concatenate([part.degrees for part in parts]),
+            np.concatenate([part.df for part in parts]),
             np.concatenate(frequency),
             *((places, None) if by_row else (None, places)),
         )

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from restrap.data.source import Source
-from restrap.data.table import BY, GROUP, Table
+from restrap.data.dataset import BY, GROUP, Dataset
+from restrap.data.reader import ColumnReader
 from restrap.schemes.base import Scheme
 from restrap.statistics.base import Statistic
 from restrap.statistics.lookup import as_statistic
@@ -16,7 +16,7 @@ class Loaded:
 
     statistic: Statistic
     scheme: Scheme
-    table: Table
+    dataset: Dataset
     levels: dict[Any, list[Any]]
     rows: int
     omitted: int
@@ -34,25 +34,25 @@ class Request:
     nan_policy: str
     needs_rows: bool = False  # the verb itself cannot work from sums
 
-    def __call__(self, source: Source) -> Statistic:
+    def __call__(self, reader: ColumnReader) -> Statistic:
         """Ask for the labels, and then for the statistic's columns."""
         for labels, role in ((self.by, BY), (self.group, GROUP)):
             if labels is not None:
-                source.label(labels, role, role)
-        self.scheme.request(source)
-        statistic = as_statistic(self.statistic, source)
+                reader.label(labels, role, role)
+        self.scheme.request(reader)
+        statistic = as_statistic(self.statistic, reader)
         weights = statistic.weight_columns()
         if all(column is not None for column in weights):
-            source.drop_weightless(weights)
-        return statistic.request(source)
+            reader.drop_weightless(weights)
+        return statistic.request(reader)
 
     def load(self, data: Any) -> Loaded:
         """Validate data in memory."""
-        source = Source(data)
-        statistic, table = self(source), source.table(self.nan_policy)
-        if table.size < 2:
+        reader = ColumnReader(data)
+        statistic, dataset = self(reader), reader.dataset(self.nan_policy)
+        if dataset.size < 2:
             raise ValueError("There is only one row of data; the bootstrap needs at least 2.")
-        omitted = source.size - source.n_weightless - table.size
+        omitted = reader.size - reader.n_weightless - dataset.size
         return Loaded(
-            statistic, self.scheme, table, source.levels, table.size, omitted, source.library
+            statistic, self.scheme, dataset, reader.levels, dataset.size, omitted, reader.library
         )

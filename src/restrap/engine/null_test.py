@@ -6,7 +6,7 @@ from restrap.arrays import Array
 from restrap.engine.runner import Runner, spans
 from restrap.kernels.linear import null_counts, null_terms
 from restrap.models.least_squares import LinearFit
-from restrap.schemes.stream import fitting
+from restrap.schemes.randomness import batch_size_for
 from restrap.schemes.wild import WildSampler
 
 
@@ -16,12 +16,12 @@ class NullTest:
     def __init__(
         self, fit: LinearFit, sampler: WildSampler, estimate: Array, count: int, runner: Runner
     ) -> None:
-        units, self._estimate = sampler.units.count, estimate
+        units, self._estimate = sampler.design.count, estimate
         self.exhaustive = sampler.uses_signs and units < 64 and 2**units <= count
         self.count = 2**units if self.exhaustive else count
         mix = fit.directions
         self._link = fit.output.link if fit.output else None
-        squares, scores = fit.by_unit(sampler.units)
+        squares, scores = fit.by_unit(sampler.design)
         noise = np.abs(scores).max() or 1.0
         lengths = np.linalg.norm(mix, axis=1)
         directions, scores = mix / lengths[:, None], np.ascontiguousarray(scores.T / noise)
@@ -40,14 +40,16 @@ class NullTest:
         def store(span: tuple[int, int], terms: Array) -> None:
             self._terms[..., slice(*span)] = terms
 
-        runner.each(work, spans(0, self.count, fitting(2**17, units, 1024)), store, compiled=True)
+        runner.each(
+            work, spans(0, self.count, batch_size_for(2**17, units, 1024)), store, compiled=True
+        )
 
     def _p_values(self, gaps: Array) -> Array:
         own = not self.exhaustive  # the data count as one more resample
         return (null_counts(self._terms, gaps, self._observed) + own) / (self.count + own)
 
     def p_values(self, null: Array) -> Array:
-        """Give the two-sided p-values (c,)."""
+        """Return the two-sided p-values (c,)."""
         return self._p_values(self._gaps(null[:, None]))[:, 0]
 
     def _values(self, gaps: Array) -> Array:
@@ -67,7 +69,7 @@ class NullTest:
         return np.sinh(low)
 
     def limits(self, alpha: Array) -> Array:
-        """Give the values (c, 2) on either side at which the p-value falls to alpha."""
+        """Return the values (c, 2) on either side at which the p-value falls to alpha."""
         alpha = alpha[:, None] * (1 + 1e-12)
         outside = np.sqrt(self._observed)[:, None] * [2.0, -2.0]
         inside, kept = np.zeros_like(outside), np.ones(outside.shape, bool)

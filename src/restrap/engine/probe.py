@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import Key, Table
+from restrap.data.dataset import Dataset, Key
 
-Evaluate = Callable[[Table], Array]  # the statistic (K, B) on a stack of data sets
+Evaluate = Callable[[Dataset], Array]  # the statistic (K, B) on a stack of data sets
 
 _NUDGES = np.array([0, 1, -1, 2, -2])
 _STEP = 1e-3  # of the spacing between the outermost values
@@ -15,27 +15,27 @@ _SINGLE_COLUMNS = 3  # are altered one at a time, and the rest all together
 _SHUFFLES = 20  # each gives a signed effect either sign, so one sign is missed once in a million
 
 
-def _column_sets(table: Table) -> list[Sequence[Key]]:
-    keys = [key for key in table.measured if np.isfinite(table[key]).all()]
+def _column_sets(dataset: Dataset) -> list[Sequence[Key]]:
+    keys = [key for key in dataset.measured if np.isfinite(dataset[key]).all()]
     singles = [[key] for key in keys[:_SINGLE_COLUMNS]]
     return [*singles, keys[_SINGLE_COLUMNS:]] if keys[_SINGLE_COLUMNS:] else [*singles]
 
 
-def pull_of_extremes(table: Table, evaluate: Evaluate, count: int) -> Array:
+def pull_of_extremes(dataset: Dataset, evaluate: Evaluate, count: int) -> Array:
     """Return each component's sensitivity to a maximum or minimum, as in max − mean.
 
     Such a blend leaves no atom in the replicates, but it has a kink: tie two rows at the top, and
     raising one of them moves the maximum while lowering it does not.
     """
     pull = np.zeros(count)
-    for keys in _column_sets(table) if table.size >= 8 else ():
+    for keys in _column_sets(dataset) if dataset.size >= 8 else ():
         for sign in (1, -1):
-            nudged = {key: _nudged(table[key][0], sign) for key in keys}
+            nudged = {key: _nudged(dataset[key][0], sign) for key in keys}
             nudged = {key: values for key, values in nudged.items() if np.ptp(values, axis=0).any()}
             if not nudged:
                 continue
             try:
-                tied, up, down, far_up, far_down = evaluate(table.replacing(nudged)).T
+                tied, up, down, far_up, far_down = evaluate(dataset.replacing(nudged)).T
             except Exception:  # it may reject values that are not in the data
                 continue
             kink, twice = up + down - 2 * tied, far_up + far_down - 2 * tied
@@ -55,13 +55,13 @@ def _nudged(values: Array, sign: int) -> Array:
     return copies
 
 
-def values_reached(table: Table, evaluate: Evaluate, estimate: Array) -> tuple[Array, Array]:
+def values_reached(dataset: Dataset, evaluate: Evaluate, estimate: Array) -> tuple[Array, Array]:
     """Return the lowest and highest values (K,) that the statistic takes on altered data.
 
     A difference turns negative and a mean passes 1; a distance or a correlation does not.
     """
     lowest = highest = estimate
-    for altered in _alterations(table):
+    for altered in _alterations(dataset):
         try:
             values = evaluate(altered)[:, 0]
         except Exception:  # it may reject values that are not in the data
@@ -70,11 +70,11 @@ def values_reached(table: Table, evaluate: Evaluate, estimate: Array) -> tuple[A
     return lowest, highest
 
 
-def _alterations(table: Table) -> Iterator[Table]:
+def _alterations(dataset: Dataset) -> Iterator[Dataset]:
     """Yield the data negated, rescaled, and with the links between their columns broken."""
-    for keys in [table.measured, *_column_sets(table)]:
+    for keys in [dataset.measured, *_column_sets(dataset)]:
         for factor in (-1, 1e-6, 1e6) if keys else ():
-            yield table.replacing({key: factor * table[key] for key in keys})
+            yield dataset.replacing({key: factor * dataset[key] for key in keys})
     rng = np.random.default_rng(0)
     for _ in range(_SHUFFLES):
-        yield table.with_columns_shuffled(rng)
+        yield dataset.with_columns_shuffled(rng)

@@ -13,13 +13,13 @@ from restrap.statistics.evaluator import Traits
 GROUPS = 250  # of units, at most, where leaving out each would cost too much
 
 
-class LeftOutValues(NamedTuple):
+class LeftOut(NamedTuple):
     """The statistic without each of M groups of units, which fall into P pools of strata."""
 
     values: Array  # (K, M)
     edges: Array  # pool p holds groups edges[p] to edges[p + 1]
     units: Array  # (P,) in each pool
-    degrees: Array  # (P,) of freedom in each pool
+    df: Array  # (P,) of freedom in each pool
     frequency: Array | None = None  # (M,) how many identical groups each stands for
     order: Array | None = None  # where each of the data's rows is, if a group is a row
     groups: Array | None = None  # each row's group, if it is not
@@ -65,7 +65,7 @@ class Problem:
     @property
     def too_small(self) -> Any:
         """Whether resampling has too few units to go on: one answer, or (K,)."""
-        return self.terms.degrees < 3
+        return self.terms.df < 3
 
     @property
     def centre(self) -> Array:
@@ -83,7 +83,7 @@ class Problem:
         """Do whatever must precede the first count resamples, such as a pass over a file."""
 
     def replicates(self, start: int, stop: int) -> Array:
-        """Give the statistic (K, B) on resamples start to stop."""
+        """Return the statistic (K, B) on resamples start to stop."""
         return np.full((len(self.estimate), stop - start), np.nan)
 
     def drawn(self, start: int, stop: int) -> Callable[[], Array]:
@@ -95,7 +95,7 @@ class Problem:
         raise NotImplementedError
 
     def error(self) -> Array:
-        """Give the same formula's standard error (K,) on the data."""
+        """Return the same formula's standard error (K,) on the data."""
         raise NotImplementedError
 
     def nested(self, start: int, stop: int, count: int) -> Array:
@@ -112,16 +112,16 @@ class Problem:
 
     def leave_out(
         self, runner: Runner, groups: int = GROUPS, *, every_unit: bool = False
-    ) -> LeftOutValues:
+    ) -> LeftOut:
         """Leave out units in turn: in random groups where they are many, unless told not to."""
         raise ValueError(self.reason)
 
     def exact(self) -> Sequence[Any]:
-        """Give, for each component, the facts for an exact interval, or None."""
+        """Return, for each component, the facts for an exact interval, or None."""
         return [None] * len(self.names)
 
     def pull_of_extremes(self) -> Array:
-        """Give how far (K,) the figures move with a maximum or minimum that they depend on."""
+        """Return how far (K,) the figures move with a maximum or minimum that they depend on."""
         return np.zeros(len(self.estimate))
 
     def values_reached(self) -> tuple[Array, Array]:
@@ -134,9 +134,9 @@ class Problem:
         return np.full(len(self.estimate), np.inf)
 
     def columns(self) -> Iterator[Array]:
-        """Give the data (G, n) that diagnostics should look at."""
+        """Return the data (G, n) that diagnostics should look at."""
         return iter(())
 
     def failure(self, replicate: int) -> Exception | None:
-        """Give the exception behind a failed replicate."""
+        """Return the exception behind a failed replicate."""
         return None

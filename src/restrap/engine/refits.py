@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import Table
-from restrap.data.units import Units
+from restrap.data.dataset import Dataset
+from restrap.data.design import SamplingDesign
 from restrap.kernels import ranks
 from restrap.models.base import Model
-from restrap.models.design import Y
 from restrap.models.estimator import Estimator, Trained
 from restrap.models.losses import Loss
-from restrap.schemes.base import Needs, Scheme
-from restrap.schemes.batch import Batch, Weighted, Whole
-from restrap.schemes.stream import Stream
+from restrap.models.matrix import Y
+from restrap.schemes.base import Reading, Scheme
+from restrap.schemes.batch import Batch, OriginalSample, WeightBatch
+from restrap.schemes.randomness import RandomKey
 from restrap.statistics.function import NUMERICAL_ERRORS
 from restrap.statistics.ranked import Ranked
 
@@ -43,16 +43,19 @@ class Refits:
     """A model, a loss and a scheme on one data set."""
 
     def __init__(
-        self, model: Model, loss: Loss, scheme: Scheme, table: Table, stream: Stream
+        self, model: Model, loss: Loss, scheme: Scheme, dataset: Dataset, random_key: RandomKey
     ) -> None:
-        self.data = self.table = table
+        self.data = self.dataset = dataset
         self.loss, self._model = loss, model
-        self.needs, self.evaluator = Needs(weights=True, rows=isinstance(model, Estimator)), None
+        self.reading, self.evaluator = (
+            Reading(weights=True, rows=isinstance(model, Estimator)),
+            None,
+        )
         if isinstance(model, Estimator):
-            self.truth = np.ravel(np.asarray(next(table.arguments())[1]))
+            self.truth = np.ravel(np.asarray(next(dataset.arguments())[1]))
         else:
-            self._fit = model.pinned(table).fit(table)
-            self.truth = self._fit.table[Y][0]  # a group has its own scale(y)
+            self._fit = model.pinned(dataset).fit(dataset)
+            self.truth = self._fit.dataset[Y][0]  # a group has its own scale(y)
         self._classes = np.unique(self.truth) if loss.wants != "prediction" else np.empty(0)
         if loss.wants in ("probabilities", "score"):
             self.truth = self._classes.searchsorted(self.truth)
@@ -67,8 +70,8 @@ class Refits:
             raise ValueError(f"loss={loss.name!r} needs a response of two classes, 0 and 1.")
         if loss.wants == "probabilities" and not (model.classifies or isinstance(model, Estimator)):
             raise ValueError(f"loss={loss.name!r} needs probabilities: use a binomial rs.GLM.")
-        self.sampler = scheme.plan(self, stream)  # type: ignore[arg-type]
-        self.predicted = next(self._predictions(Whole(Units.of(table))))
+        self.sampler = scheme.plan(self, random_key)  # type: ignore[arg-type]
+        self.predicted = next(self._predictions(OriginalSample(SamplingDesign.of(dataset))))
         if isinstance(self.predicted, Exception):
             raise self.predicted
         if loss.wants == "class" and not np.isin(self.predicted, self._classes).all():
@@ -77,9 +80,9 @@ class Refits:
             )
 
     def _asked(self, trained: Trained) -> Array:
-        """Give the kind of prediction that the loss wants."""
+        """Return the kind of prediction that the loss wants."""
         wants, estimator = self.loss.wants, trained.estimator
-        predictors = trained.inputs(next(self.table.arguments())[0])
+        predictors = trained.inputs(next(self.dataset.arguments())[0])
         if wants in ("prediction", "class"):
             return np.ravel(estimator.predict(predictors))
         if not hasattr(estimator, "predict_proba"):
@@ -92,12 +95,12 @@ class Refits:
         return probabilities[:, 1] if wants == "score" else probabilities
 
     def _predictions(self, batch: Batch) -> Iterator[Any]:
-        """Give each refit's predictions for all the rows, or the error that stopped it."""
+        """Return each refit's predictions for all the rows, or the error that stopped it."""
         if isinstance(self._model, Estimator):
-            for stack in batch.tables():
-                for table in stack.unstacked():
+            for stack in batch.datasets():
+                for dataset in stack.unstacked():
                     try:
-                        yield self._asked(self._model.trained(table))
+                        yield self._asked(self._model.trained(dataset))
                     except NUMERICAL_ERRORS as error:
                         yield error
             return
@@ -112,12 +115,12 @@ class Refits:
                 yield np.round(means) if self.loss.wants == "class" else means
 
     def _areas(self, scores: Array, weights: Array) -> Array:
-        """Give the AUC under each row of weights."""
+        """Return the AUC under each row of weights."""
         columns = [(scores[None].astype(np.float64), self.truth[None].astype(np.float64))]
         area = Ranked(
-            self.table, columns, lambda batch, order: [ranks.auc(batch.weights, order)], []
+            self.dataset, columns, lambda batch, order: [ranks.auc(batch.weights, order)], []
         )
-        return area.evaluate(Weighted(Units.of(self.table), weights[None]))[0, 0]
+        return area.evaluate(WeightBatch(SamplingDesign.of(self.dataset), weights[None]))[0, 0]
 
     @property
     def apparent(self) -> float:

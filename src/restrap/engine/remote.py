@@ -44,7 +44,7 @@ def _end_with(caller: int) -> None:
 
 
 def size_of(executor: Any) -> int | None:
-    """Give the number of tasks that an executor runs at once, if it tells."""
+    """Return the number of tasks that an executor runs at once, if it tells."""
     if hasattr(executor, "nthreads"):
         return sum(executor.nthreads().values())
     return getattr(executor, "_max_workers", None)

@@ -8,7 +8,7 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.engine.problem import Problem
 from restrap.engine.runner import Runner, one_ahead, spans
-from restrap.schemes.stream import fitting
+from restrap.schemes.randomness import batch_size_for
 
 WORTH_A_THREAD = 2**19  # draws
 _WORTH_DRAWING_AHEAD = 4096  # draws in one resample
@@ -32,7 +32,7 @@ class Job(NamedTuple):
 
 
 def run(jobs: Sequence[Job], runner: Runner) -> list[list[Array]]:
-    """Give each job's arrays. They do not depend on the workers or on the size of a batch."""
+    """Return each job's arrays. They do not depend on the workers or on the size of a batch."""
     compiled = all(job.problem.compiled for job in jobs)
     total = sum(job.problem.draws * job.cost * (job.stop - job.start) for job in jobs)
     useful_threads = total // WORTH_A_THREAD if compiled else 1
@@ -44,7 +44,7 @@ def run(jobs: Sequence[Job], runner: Runner) -> list[list[Array]]:
     ahead = large and not compiled and runner.workers is None and runner.count > 1
     if ahead:  # each hand-over between the threads costs as much as many draws
         steps = [
-            max(step, fitting(2**21, job.problem.draws))
+            max(step, batch_size_for(2**21, job.problem.draws))
             for job, step in zip(jobs, steps, strict=True)
         ]
     pieces = _pieces(jobs, steps, runner, compiled)

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import Table
-from restrap.data.units import Units
+from restrap.data.dataset import Dataset
+from restrap.data.design import SamplingDesign
 from restrap.engine.bound import Bound
 from restrap.engine.null_test import NullTest
 from restrap.engine.probe import pull_of_extremes, values_reached
-from restrap.engine.problem import GROUPS, LeftOutValues, Problem
+from restrap.engine.problem import GROUPS, LeftOut, Problem
 from restrap.engine.runner import Runner, spans
 from restrap.models.base import Model
 from restrap.models.least_squares import LinearFit
 from restrap.schemes.base import Scheme
-from restrap.schemes.batch import LeftOut
-from restrap.schemes.stream import INNER, JACKKNIFE, Stream, fitting
-from restrap.schemes.urn import Urn
+from restrap.schemes.batch import JackknifeBatch
+from restrap.schemes.multinomial import MultinomialSampler
+from restrap.schemes.randomness import INNER, JACKKNIFE, RandomKey, batch_size_for
 from restrap.schemes.wild import WildSampler
 from restrap.statistics.base import Statistic
 
@@ -39,31 +39,31 @@ class Resampling(Problem):
         self,
         statistic: Statistic,
         scheme: Scheme,
-        table: Table,
-        stream: Stream,
+        dataset: Dataset,
+        random_key: RandomKey,
         *,
         plain: bool = False,
     ) -> None:
-        self._scheme, self.stream = scheme, stream
-        self._bound = bound = Bound(statistic, table, merge=scheme.merges_rows, plain=plain)
-        self.statistic, self.data, self.table = bound.statistic, table, bound.table
+        self._scheme, self.random_key = scheme, random_key
+        self._bound = bound = Bound(statistic, dataset, merge=scheme.merges_rows, plain=plain)
+        self.statistic, self.data, self.dataset = bound.statistic, dataset, bound.dataset
         self.evaluator = evaluator = bound.evaluator
         self.evaluate, self.stack, self.has_errors = (
             bound.evaluate,
-            table.stack,
+            dataset.stack,
             evaluator.has_errors,
         )
-        self.sampler = sampler = scheme.plan(bound, stream)
-        if evaluator.parameters > 1 and not sampler.units.clustered:
-            degrees = min(sampler.terms.degrees, table.count - evaluator.parameters)
-            sampler.state(degrees=degrees, unlike_units="bca" in sampler.terms.methods)
+        self.sampler = sampler = scheme.plan(bound, random_key)
+        if evaluator.parameters > 1 and not sampler.design.clustered:
+            df = min(sampler.terms.df, dataset.count - evaluator.parameters)
+            sampler.state(df=df, unlike_units="bca" in sampler.terms.methods)
         super().__init__(
-            evaluator.names, sampler.terms.rows or table.count, sampler.terms, bound.estimate
+            evaluator.names, sampler.terms.rows or dataset.count, sampler.terms, bound.estimate
         )
         self.traits, self.scalar = evaluator.traits, evaluator.scalar
         self.is_model = isinstance(statistic, Model)
         self.lacks_some_errors = evaluator.lacks_some_errors
-        self.ordered = bool(table.previews or table.pilots) or not table.shuffled
+        self.ordered = bool(dataset.previews or dataset.pilots) or not dataset.shuffled
         self.draws, self.batch_size = sampler.draws * evaluator.effort, sampler.batch_size
         if statistic.opaque or not sampler.terms.compiled:
             self.seconds = bound.seconds
@@ -76,7 +76,7 @@ class Resampling(Problem):
         return self.sampler.replicates(start, stop)
 
     def drawn(self, start: int, stop: int) -> Callable[[], Array]:
-        if not isinstance(self.sampler, Urn):
+        if not isinstance(self.sampler, MultinomialSampler):
             return super().drawn(start, stop)
         batch = self.sampler.draw(start, stop)
         batch.draw_now()
@@ -96,35 +96,42 @@ class Resampling(Problem):
 
     @cached_property
     def _plain(self) -> "Resampling":
-        if self.table is self.data and self.sampler.gives_rows:
+        if self.dataset is self.data and self.sampler.gives_rows:
             return self
-        return Resampling(self.statistic, self._scheme, self.data, self.stream, plain=True)
+        return Resampling(self.statistic, self._scheme, self.data, self.random_key, plain=True)
 
     def nested(self, start: int, stop: int, count: int) -> Array:
         draws = self._plain.sampler.draw(start, stop)
-        keys = self.stream.children(INNER).children(range(start, stop)).keys
-        values = self._inner([draws] if isinstance(draws, Table) else draws.tables(), keys, count)
+        keys = self.random_key.children(INNER).children(range(start, stop)).keys
+        values = self._inner(
+            [draws] if isinstance(draws, Dataset) else draws.datasets(), keys, count
+        )
         outer, roots = self.adjusted(values[..., 0])[..., None], values - values[..., :1]
         roots[..., 1:] -= (self.centre - self.estimate)[:, None, None]
         return outer + np.reshape(self.terms.inner_scale, (-1, 1, 1)) * roots
 
     def nested_in_data(self, count: int) -> Array:
-        values = self._inner([self.data], self.stream.children(INNER).keys, count)
+        values = self._inner([self.data], self.random_key.children(INNER).keys, count)
         values[..., 1:] -= (self.centre - self.estimate)[:, None, None]
         return values
 
     def _inner(self, stacks: Any, keys: Array, count: int) -> Array:
-        """Give each data set's estimate and count raw replicates, as (K, B, 1 + count)."""
+        """Return each data set's estimate and count raw replicates, as (K, B, 1 + count)."""
         scheme, done = self.sampler.inner(), 0
         values = np.full((len(self.names), len(keys), 1 + count), np.nan)
         for stack in stacks:
-            for table in [stack] if scheme.stacks and self.statistic.stacks else stack.unstacked():
-                own, stream = values[:, done:][:, : table.stack], Stream(keys[done:][: table.stack])
-                done += table.stack
+            for dataset in (
+                [stack] if scheme.stacks and self.statistic.stacks else stack.unstacked()
+            ):
+                own, random_key = (
+                    values[:, done:][:, : dataset.stack],
+                    RandomKey(keys[done:][: dataset.stack]),
+                )
+                done += dataset.stack
                 try:
-                    inner = Resampling(self.statistic, scheme, table, stream)
+                    inner = Resampling(self.statistic, scheme, dataset, random_key)
                 except (ArithmeticError, ValueError):
-                    if table.stack > 1:
+                    if dataset.stack > 1:
                         raise
                     continue  # a resample that the scheme cannot serve is a failed one
                 drawn = [inner.replicates(*span) for span in spans(0, count, inner.batch_size)]
@@ -132,8 +139,8 @@ class Resampling(Problem):
         return values.reshape(len(self.estimate), -1, 1 + count)
 
     def of(self, statistic: Statistic) -> "Resampling":
-        """Give the problem of another statistic on the same resamples."""
-        return Resampling(statistic, self._scheme, self.data, self.stream)
+        """Return the problem of another statistic on the same resamples."""
+        return Resampling(statistic, self._scheme, self.data, self.random_key)
 
     def null_test(self, count: int, runner: Runner) -> NullTest:
         assert isinstance(self.evaluator, LinearFit)
@@ -142,33 +149,35 @@ class Resampling(Problem):
 
     def leave_out(
         self, runner: Runner, groups: int = GROUPS, *, every_unit: bool = False
-    ) -> LeftOutValues:
-        units, evaluator = self.sampler.units, self.evaluator
+    ) -> LeftOut:
+        design, evaluator = self.sampler.design, self.evaluator
         if every_unit and self.rows != self.data.count:
             raise ValueError("There is no jackknife: only some bags of these rows are in memory.")
-        cheap = not evaluator.needs.weights
+        cheap = not evaluator.reading.weights
         asked = math.inf if cheap else _MOST_CALLS if self.statistic.opaque else _MOST_PASSES
-        many = units.count > max(evaluator.exact_jackknife, asked if every_unit else 0)
-        merged = units.frequency is not None
-        if self.table is not self.data and (every_unit or (many and not cheap)):
+        many = design.count > max(evaluator.exact_jackknife, asked if every_unit else 0)
+        merged = design.frequency is not None
+        if self.dataset is not self.data and (every_unit or (many and not cheap)):
             return self._plain.leave_out(runner, groups, every_unit=every_unit)
-        order = None if units.clustered else units.of_row
-        clusters = units.of_row if units.clustered else None
-        each = LeftOutValues(
-            _NONE, units.edges, units.sizes, units.sizes - 1, units.frequency, order, clusters
+        order = None if design.clustered else design.of_row
+        clusters = design.of_row if design.clustered else None
+        each = LeftOut(
+            _NONE, design.edges, design.sizes, design.sizes - 1, design.frequency, order, clusters
         )
-        if not units.clustered and (values := evaluator.leave_one_out()) is not None:
-            return each._replace(values=self._bound.flat(values).take(units.order, axis=1))
+        if not design.clustered and (values := evaluator.leave_one_out()) is not None:
+            return each._replace(values=self._bound.flat(values).take(design.order, axis=1))
         dealt = None
         if many and not merged:
-            dealt, each = _grouped(units, GROUPS if cheap else groups, self.stream, even=not cheap)
-            each = each._replace(groups=dealt if units.of_row is None else dealt[units.of_row])
+            dealt, each = _grouped(
+                design, GROUPS if cheap else groups, self.random_key, even=not cheap
+            )
+            each = each._replace(groups=dealt if design.of_row is None else dealt[design.of_row])
         count = int(each.edges[-1])
-        step = count if cheap else fitting(2**20, self.stack * self.table.size)
+        step = count if cheap else batch_size_for(2**20, self.stack * self.dataset.size)
         values = np.empty((len(self.estimate), count))
 
         def work(span: tuple[int, int]) -> Array:
-            return self.evaluate(LeftOut(units, dealt, *span))
+            return self.evaluate(JackknifeBatch(design, dealt, *span))
 
         def store(span: tuple[int, int], part: Array) -> None:
             values[:, slice(*span)] = part
@@ -194,14 +203,14 @@ class Resampling(Problem):
 
     def effective_units(self) -> Array:
         if isinstance(self.evaluator, LinearFit) and isinstance(self.sampler, WildSampler):
-            return self.evaluator.effective_units(self.sampler.units)
+            return self.evaluator.effective_units(self.sampler.design)
         return super().effective_units()
 
     def columns(self) -> Iterator[Array]:
-        if self.table is self.data and not self.data.previews:
+        if self.dataset is self.data and not self.data.previews:
             return self.evaluator.columns()
-        table = self.data.previews.get(self.data.group_key, self.data)
-        return (table[key] for key in table.measured)
+        dataset = self.data.previews.get(self.data.group_key, self.data)
+        return (dataset[key] for key in dataset.measured)
 
     def failure(self, replicate: int) -> Exception | None:
         evaluator, batch = self._bound.ready(self.sampler.draw(replicate, replicate + 1))
@@ -209,16 +218,18 @@ class Resampling(Problem):
         return evaluator.failure()
 
 
-def _grouped(units: Units, most: int, stream: Stream, *, even: bool) -> tuple[Array, LeftOutValues]:
+def _grouped(
+    design: SamplingDesign, most: int, random_key: RandomKey, *, even: bool
+) -> tuple[Array, LeftOut]:
     """Deal the units into groups at random, within each stratum unless strata are many."""
-    sizes, edges, degrees = np.diff(units.edges), units.edges, units.sizes - 1
-    totals = units.sizes
+    sizes, edges, df = np.diff(design.edges), design.edges, design.sizes - 1
+    totals = design.sizes
     if len(sizes) > _MOST_POOLS:
-        sizes, edges = np.array([units.count]), edges[[0, -1]]
-        totals, degrees = totals.sum(keepdims=True), degrees.sum(keepdims=True)
+        sizes, edges = np.array([design.count]), edges[[0, -1]]
+        totals, df = totals.sum(keepdims=True), df.sum(keepdims=True)
     counts = np.minimum(sizes, max(10, most // len(sizes)))
     firsts = np.append(0, counts.cumsum())
-    rng, groups = stream.generator(JACKKNIFE), np.empty(units.count, np.uint8)
+    rng, groups = random_key.generator(JACKKNIFE), np.empty(design.count, np.uint8)
     for first, count, begin, size in zip(firsts, counts, edges, sizes, strict=False):
         own = groups[begin : begin + size]
         if even or size < 100 * count:
@@ -228,4 +239,4 @@ def _grouped(units: Units, most: int, stream: Stream, *, even: bool) -> tuple[Ar
             rng.shuffle(own)
         else:  # far quicker than a shuffle, and sizes that are nearly equal will do for sums
             own[:] = rng.integers(first, first + count, size, np.uint8)
-    return groups, LeftOutValues(_NONE, firsts, totals, degrees)
+    return groups, LeftOut(_NONE, firsts, totals, df)

@@ -15,7 +15,7 @@ from restrap.engine.progress import Progress
 from restrap.engine.stopping import Stop, check_stop
 from restrap.errors import whole_number
 from restrap.machine import cores
-from restrap.schemes.stream import fitting
+from restrap.schemes.randomness import batch_size_for
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -84,9 +84,9 @@ class Runner:
         return self.is_executor or (not compiled and self.workers is not None and self.count > 1)
 
     def span(self, seconds: float, total: int) -> int:
-        """Give the resamples in one piece of work that takes the given time for each."""
-        shared = fitting(total, 2 * self.count) if self.is_remote(not seconds) else total
-        return min(shared, fitting(0.25 / seconds, 1)) if seconds else shared
+        """Return the resamples in one piece of work that takes the given time for each."""
+        shared = batch_size_for(total, 2 * self.count) if self.is_remote(not seconds) else total
+        return min(shared, batch_size_for(0.25 / seconds, 1)) if seconds else shared
 
     def each(
         self,
@@ -115,7 +115,7 @@ SERIAL = Runner(1, False)
 
 
 def one_ahead(prepare: Callable[[Item], Output], items: Sequence[Item]) -> Callable[[Item], Output]:
-    """Give prepare, for items asked for in order, with another thread working on the next one."""
+    """Return prepare, for items asked for in order, with another thread working on the next one."""
     following, pending = dict(itertools.pairwise(items)), {}
 
     def prepared(item: Item) -> Output:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import FREQUENCY
+from restrap.data.dataset import FREQUENCY
 from restrap.engine.resampling import Resampling
 from restrap.engine.runner import spans
 from restrap.inference.evidence import Evidence
 from restrap.schemes.batch import Batch
-from restrap.schemes.urn import Urn
+from restrap.schemes.multinomial import MultinomialSampler
 
 LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 _MOST_UNITS, _MOST_RESAMPLES = 200, 50_000  # their product bounds the memory
@@ -33,7 +33,7 @@ class AfterBootstrap(NamedTuple):
 def after_bootstrap(evidence: Evidence, k: int) -> AfterBootstrap:
     """Study figure k. Of many units it keeps those of most influence, and an even selection."""
     problem, count = _with_rows(evidence), min(evidence.count, _MOST_RESAMPLES)
-    units = problem.sampler.units
+    units = problem.sampler.design
 
     def batches() -> Iterator[tuple[slice, Batch, Array]]:
         for span in spans(0, count, problem.batch_size):
@@ -68,7 +68,7 @@ def _with_rows(evidence: Evidence) -> Resampling:
     problem = evidence.problem
     where = "here"
     if isinstance(problem, Resampling) and FREQUENCY not in problem.data:  # else it was streamed
-        if isinstance(problem.sampler, Urn):
+        if isinstance(problem.sampler, MultinomialSampler):
             return problem._plain
         where = f"under {evidence.described}"
     raise ValueError(
@@ -80,7 +80,7 @@ def _with_rows(evidence: Evidence) -> Resampling:
 
 
 def _selection(count: int) -> Array:
-    """Give places in a ranking: both of its ends in full, and the rest evenly."""
+    """Return places in a ranking: both of its ends in full, and the rest evenly."""
     if count <= _MOST_UNITS:
         return np.arange(count)
     ends = np.arange(_MOST_UNITS // 4)

@@ -56,7 +56,7 @@ class Analysis:
         self._choices = [choice for choice in verdict.choices if choice.figures[figures].any()]
 
     def rows(self, level: float, alternative: str, *, simultaneous: bool = False) -> list[Row]:
-        """Give each figure's interval; if simultaneous, level holds jointly in each data set."""
+        """Return each figure's interval; if simultaneous, level holds jointly in each data set."""
         evidence, sides = self.evidence, SIDES[alternative]
         tail = np.full(len(evidence.estimate), (1 - level) / len(sides))
         if simultaneous:
@@ -154,13 +154,13 @@ class Analysis:
         return tails
 
     def diagnostics(self) -> list[list[Diagnostic]]:
-        """Give each figure's findings."""
+        """Return each figure's findings."""
         return [self.findings.get(k, []) for k in self.figures]
 
     def tests(
         self, null: Array, alternative: str, *, simultaneous: bool = False
     ) -> list[tuple[float, list[Diagnostic]]]:
-        """Give the least 1 − level at which each figure's interval excludes its null value."""
+        """Return the least 1 − level at which each figure's interval excludes its null value."""
         nulls, tails = np.full((2, len(self.evidence.estimate)), np.nan)
         nulls[self.figures], sides = null, SIDES[alternative]
         for choice in self._choices:

@@ -71,7 +71,7 @@ def _exact_method(evidence: Evidence, component: int) -> str:
 
 
 def _suited(evidence: Evidence, method: str, left: Array) -> Choice | None:
-    """Give the part of the remaining figures that a preferred method suits."""
+    """Return the part of the remaining figures that a preferred method suits."""
     traits, terms = evidence.problem.traits, evidence.terms
     if method == "studentized":
         if not (terms.self_normalises or is_small(evidence.problem)):

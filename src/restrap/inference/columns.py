@@ -16,7 +16,7 @@ def heavily_tied(column: Array) -> bool:
 
 
 def _hill(distances: Array, k: int) -> Array:
-    """Give Hill's estimate of 1 / tail index from the k largest; 0 where ties leave none."""
+    """Return Hill's estimate of 1 / tail index from the k largest; 0 where ties leave none."""
     tail = np.sort(distances, axis=1)[:, -k - 1 :]
     return np.where(tail[:, 0] > 0, np.log(tail[:, 1:] / tail[:, :1]).sum(axis=1) / k, 0)
 
@@ -43,7 +43,7 @@ def heavy_tails(columns: Iterable[Array], stack: int) -> Array:
 
 
 def serial_correlation(columns: Iterable[Array], stack: int) -> Array:
-    """Give the largest lag-1 correlation that is clearly positive, or zero."""
+    """Return the largest lag-1 correlation that is clearly positive, or zero."""
     found, ordered = np.zeros(stack), np.zeros(stack, bool)
     for column in columns:
         values = column[:, :_WATCHED_ROWS]

@@ -24,7 +24,7 @@ class Curve:
     stuck: Callable[[Array], Array] | None = None  # which limits (K, 2) stop at the last replicate
 
     def tails(self, null: Array) -> Array:
-        """Give the least tails (K, 2) at which the low, and the high, limit excludes null."""
+        """Return the least tails (K, 2) at which the low, and the high, limit excludes null."""
         if self.known_tails:
             return self.known_tails(null)
         least, found = max(self.resolution, 1e-300), []
@@ -39,7 +39,7 @@ class Curve:
 
 
 def both(tail: Array) -> Array:
-    """Give the levels (K, 2) of the two ends."""
+    """Return the levels (K, 2) of the two ends."""
     return _SIDES + _SIGNS * tail[:, None]
 
 

@@ -328,7 +328,7 @@ def _few_treated(evidence: Evidence, watched: Array) -> Findings:
     """
     terms, effective = evidence.terms, evidence.problem.effective_units()
     # Three treated clusters count as just over 3; a slope on n rows counts as about n / 3.
-    few = watched & (effective < 3.5) & (terms.degrees > 5 * effective)
+    few = watched & (effective < 3.5) & (terms.df > 5 * effective)
     inverted = terms.preferred[:1] == ("inversion",)
 
     def message(k: int) -> str:
@@ -430,7 +430,7 @@ _OF_RESAMPLING = (
 
 
 def diagnose(evidence: Evidence, resampled: Array) -> dict[int, list[Diagnostic]]:
-    """Give each figure's findings; resampled marks those whose interval rests on resamples."""
+    """Return each figure's findings; resampled marks those whose interval rests on resamples."""
     findings: dict[int, list[Diagnostic]] = {}
     standing = np.ones(len(resampled), bool)
     watched = resampled

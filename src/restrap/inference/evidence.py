@@ -44,7 +44,7 @@ class Evidence:
         return np.array(per_component).repeat(self.problem.stack)
 
     def rows(self, component: int) -> slice:
-        """Give the figures of one component."""
+        """Return the figures of one component."""
         return slice(component * self.problem.stack, (component + 1) * self.problem.stack)
 
     @cached_property
@@ -202,7 +202,7 @@ class Evidence:
 
 
 def _with_spread(nested: Array) -> list[Array]:
-    """Give each resample's value, and the root mean square of its own roots."""
+    """Return each resample's value, and the root mean square of its own roots."""
     roots = np.abs(nested[..., 1:] - nested[..., :1])
     unit = np.fmax(np.fmax.reduce(roots, axis=-1), 5e-324)
     squares = np.nansum((roots / unit[..., None]) ** 2, axis=-1)
@@ -214,7 +214,7 @@ def is_small(problem: Problem) -> bool:
     terms = problem.terms
     wanted = problem.has_errors and "studentized" in terms.preferred[:1]
     wanted &= any(traits.pivotal for traits in problem.traits)
-    return wanted and (terms.self_normalises or min(np.ravel(terms.degrees).tolist()) <= SMALL)
+    return wanted and (terms.self_normalises or min(np.ravel(terms.df).tolist()) <= SMALL)
 
 
 def check_size(figures: int, count: int) -> None:

@@ -51,7 +51,7 @@ def _wilson(fact: Proportion, estimate: Array, tail: Array) -> Array:
 
 
 def _outside(n: int, q: float, tail: float) -> int:
-    """Give the largest r for which P(fewer than r values lie under the quantile) ≤ tail."""
+    """Return the largest r for which P(fewer than r values lie under the quantile) ≤ tail."""
     return bisect.bisect_right(range(1, n + 1), tail, key=lambda r: betainc(n - r + 1, r, 1 - q))
 
 
@@ -94,17 +94,17 @@ def _exact(evidence: Evidence, kind: type, formula: Formula) -> Curve:
 
 
 def clopper_pearson(evidence: Evidence) -> Curve:
-    """Give the exact binomial interval."""
+    """Return the exact binomial interval."""
     return _exact(evidence, Proportion, _clopper_pearson)
 
 
 def wilson(evidence: Evidence) -> Curve:
-    """Give the score interval; for a difference, Newcombe's."""
+    """Return the score interval; for a difference, Newcombe's."""
     return _exact(evidence, Proportion, _wilson)
 
 
 def order_statistic(evidence: Evidence) -> Curve:
-    """Give the two data values that hold a quantile with at least the stated chance."""
+    """Return the two data values that hold a quantile with at least the stated chance."""
     return _exact(evidence, Quantile, _order_statistic)
 
 

@@ -32,7 +32,7 @@ def _at_moved_levels(evidence: Evidence, moved: Moved, *, extrapolate: bool) -> 
 
 
 def normal(evidence: Evidence) -> Curve:
-    """Give estimate − bias ± z × standard error."""
+    """Return estimate − bias ± z × standard error."""
     bias, error = evidence.moments
 
     def limits(tail: Array) -> Limits:
@@ -44,12 +44,12 @@ def normal(evidence: Evidence) -> Curve:
 
 
 def percentile(evidence: Evidence) -> Curve:
-    """Give the quantiles of the replicates."""
+    """Return the quantiles of the replicates."""
     return _resampled(evidence, lambda tail: evidence.sorted.quantiles(both(tail)))
 
 
 def basic(evidence: Evidence) -> Curve:
-    """Give the estimate minus the quantiles of the roots."""
+    """Return the estimate minus the quantiles of the roots."""
     estimate = evidence.estimate[:, None]
 
     def limits(tail: Array) -> Limits:
@@ -59,18 +59,18 @@ def basic(evidence: Evidence) -> Curve:
     return _resampled(evidence, limits)
 
 
-def widened(levels: Array, degrees: Any, retained: Any) -> Array:
-    """Give Student's quantiles in place of normal ones, stretched for the variance that is lost."""
-    degrees, retained = np.reshape(degrees, (-1, 1)), np.reshape(retained, (-1, 1))
-    return stdtrit(np.maximum(degrees, 1), levels) / np.sqrt(retained)
+def widened(levels: Array, df: Any, variance_ratio: Any) -> Array:
+    """Return Student's quantiles in place of normal ones, stretched for the lost variance."""
+    df, variance_ratio = np.reshape(df, (-1, 1)), np.reshape(variance_ratio, (-1, 1))
+    return stdtrit(np.maximum(df, 1), levels) / np.sqrt(variance_ratio)
 
 
 def expanded(evidence: Evidence, *, extrapolate: bool = False) -> Curve:
-    """Give percentiles at levels that make them as wide as Student's t (Hesterberg, 2015)."""
+    """Return percentiles at levels that make them as wide as Student's t (Hesterberg, 2015)."""
     terms = evidence.terms
 
     def moved(tail: Array) -> tuple[Array, None]:
-        scores = widened(both(tail), terms.degrees, terms.retained)
+        scores = widened(both(tail), terms.df, terms.variance_ratio)
         return scores, None
 
     return _at_moved_levels(evidence, moved, extrapolate=extrapolate)
@@ -98,18 +98,18 @@ def _corrected(evidence: Evidence, acceleration: Any, score: Callable[[Array], A
 
 
 def bc(evidence: Evidence) -> Curve:
-    """Give the bias-corrected percentile interval."""
+    """Return the bias-corrected percentile interval."""
     return _at_moved_levels(evidence, _corrected(evidence, 0.0, ndtri), extrapolate=False)
 
 
 def bca(evidence: Evidence, *, extrapolate: bool = False) -> Curve:
-    """Give the bias-corrected and accelerated interval."""
+    """Return the bias-corrected and accelerated interval."""
     moved = _corrected(evidence, evidence.influence.acceleration, ndtri)
     return _at_moved_levels(evidence, moved, extrapolate=extrapolate)
 
 
 def expanded_bca(evidence: Evidence, *, extrapolate: bool = False) -> Curve:
-    """Give BCa at expanded levels, with degrees of freedom that allow for strata and kurtosis."""
+    """Return BCa at expanded levels, with degrees of freedom that allow for strata and kurtosis."""
     influence = evidence.influence
     moved = _corrected(
         evidence, influence.acceleration, lambda p: widened(p, *influence.uncertainty)
@@ -118,7 +118,7 @@ def expanded_bca(evidence: Evidence, *, extrapolate: bool = False) -> Curve:
 
 
 def double(evidence: Evidence) -> Curve:
-    """Give the percentile interval at levels calibrated by resampling each resample."""
+    """Return the percentile interval at levels calibrated by resampling each resample."""
     inner = evidence.inner_levels
 
     def limits(tail: Array) -> Limits:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.engine.problem import LeftOutValues, Problem
+from restrap.engine.problem import LeftOut, Problem
 from restrap.engine.runner import Runner
 
 
@@ -44,7 +44,7 @@ class Jackknife:
 class Influence:
     """Sums of the influence values of K figures."""
 
-    def __init__(self, left_out: LeftOutValues, estimate: Array) -> None:
+    def __init__(self, left_out: LeftOut, estimate: Array) -> None:
         self.left_out = left_out
         changes = estimate[:, None] - left_out.values
         changes[~np.isfinite(changes)] = 0  # a unit that the statistic cannot do without
@@ -98,18 +98,18 @@ class Influence:
 
         Satterthwaite's rule over strata, with fewer degrees where the influence has heavy tails.
         """
-        units, degrees = self.left_out.units, np.maximum(self.left_out.degrees, 1)
-        plain = self._pool_squares + 1e-100 * degrees  # equal shares, where nothing varies
-        unbiased = plain * (units / degrees)
+        units, df = self.left_out.units, np.maximum(self.left_out.df, 1)
+        plain = self._pool_squares + 1e-100 * df  # equal shares, where nothing varies
+        unbiased = plain * (units / df)
         shares = unbiased / unbiased.sum(axis=1, keepdims=True)
         fourths = self._pooled(self._squares * self._squares) / (plain * plain)
         excess = (shares * shares * (fourths - 3 / (self._groups + 2))).sum(axis=1)
-        noise = (shares * shares) @ (2 / degrees) + np.maximum(excess, 0)
+        noise = (shares * shares) @ (2 / df) + np.maximum(excess, 0)
         return 2 / noise, plain.sum(axis=1) / unbiased.sum(axis=1)
 
 
 def jackknife(problem: Problem, runner: Runner) -> tuple[list[Array], Array | None]:
-    """Give a Jackknife's figures, each with the K on its first axis, and its groups."""
+    """Return a Jackknife's figures, each with the K on its first axis, and its groups."""
     with np.errstate(all="ignore"):
         left_out = problem.leave_out(runner, every_unit=True)
         influence = Influence(left_out, problem.estimate)

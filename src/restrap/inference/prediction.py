@@ -7,13 +7,15 @@ from restrap.inference.curve import Limits, both
 from restrap.inference.evidence import Evidence
 from restrap.inference.intervals import widened
 from restrap.inference.quantiles import Sorted
+from restrap.schemes.randomness import NEW_NOISE, RandomKey
 from restrap.schemes.residuals import Fitted
-from restrap.schemes.stream import NEW_NOISE, Stream
 
 
-def prediction_limits(predicted: Evidence, fit: Fitted, stream: Stream, level: float) -> Limits:
-    """Give limits (K, 2) from the replicates of K predictions."""
-    rng, values = stream.generator(NEW_NOISE), predicted.values
+def prediction_limits(
+    predicted: Evidence, fit: Fitted, random_key: RandomKey, level: float
+) -> Limits:
+    """Return limits (K, 2) from the replicates of K predictions."""
+    rng, values = random_key.generator(NEW_NOISE), predicted.values
     levels = both(np.full(len(values), (1 - level) / 2))
     if fit.simulate:
         failed = np.isnan(values)
@@ -26,4 +28,4 @@ def prediction_limits(predicted: Evidence, fit: Fitted, stream: Stream, level: f
         predicted.estimate[:, None] - predicted.roots + rng.choice(pool - pool.mean(), values.shape)
     )
     # The noise's own size is estimated, which Student's quantiles allow for.
-    return Sorted(responses).quantiles(ndtr(widened(levels, fit.degrees, 1.0)))
+    return Sorted(responses).quantiles(ndtr(widened(levels, fit.df, 1.0)))

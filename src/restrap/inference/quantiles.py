@@ -29,7 +29,7 @@ class Sorted:
         self._last = np.maximum(self.valid - 1, 0)[:, None]
 
     def at(self, shares: tuple[float, ...]) -> Array:
-        """Give the draws (K, P) at about these shares of the way up."""
+        """Return the draws (K, P) at about these shares of the way up."""
         if self.complete:
             return self.values.take([int((self.size - 1) * share) for share in shares], axis=1)
         return self.values.take(self._firsts + (self._last * np.array(shares)).astype(np.intp))
@@ -40,14 +40,14 @@ class Sorted:
         return high - low
 
     def share_below(self, limits: Array, side: Literal["left", "right"] = "left") -> Array:
-        """Give each row's share of draws under its limit; on the right side, at it too."""
+        """Return each row's share of draws under its limit; on the right side, at it too."""
         found = [
             row.searchsorted(limit, side) for row, limit in zip(self.values, limits, strict=True)
         ]
         return np.array(found) / self.valid
 
     def quantiles(self, levels: Array, noise: Array | None = None) -> tuple[Array, Array]:
-        """Give quantiles (K, P) and their Monte Carlo errors.
+        """Return quantiles (K, P) and their Monte Carlo errors.
 
         The rank is (B + 1)p, interpolated on the normal scale (Davison and Hinkley, 1997, 5.8).
         noise is B times the variance of the share of draws below a quantile, p(1 − p) by default.

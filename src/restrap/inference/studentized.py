@@ -26,7 +26,7 @@ class Scale(NamedTuple):
         return "Fisher z" if self == (-1, 1) else ("identity", "log", "logit")[bounds]
 
     def forward(self, values: Array) -> tuple[Array, Any]:
-        """Give the mapped values, and the map's slope there."""
+        """Return the mapped values, and the map's slope there."""
         if self.name == "identity":
             return values, 1.0
         gaps = [
@@ -94,18 +94,18 @@ class Pivots:
 
 
 def studentized(evidence: Evidence) -> Curve:
-    """Give the textbook bootstrap-t."""
+    """Return the textbook bootstrap-t."""
     return Pivots(evidence, [Scale()] * len(evidence.problem.traits), evidence.studentized).curve
 
 
 def on_range_scales(evidence: Evidence, known: Studentized) -> Pivots:
-    """Give pivots whose limits cannot leave the parameter's range."""
+    """Return pivots whose limits cannot leave the parameter's range."""
     traits = evidence.problem.traits
     return Pivots(evidence, [Scale(t.low, t.high) if t.smooth else Scale() for t in traits], known)
 
 
 def expanded_studentized(evidence: Evidence, pivots: Pivots | None = None) -> Curve:
-    """Give the bootstrap-t with each end at least as far out as the expanded interval's.
+    """Return the bootstrap-t with each end at least as far out as the expanded interval's.
 
     Where units are unlike, the skewness that a bootstrap-t sees is often noise from one of them,
     and it then pulls in the wrong end.

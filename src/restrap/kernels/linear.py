@@ -68,7 +68,7 @@ def _add_multiple(target: Array, factor: float, source: Array) -> None:
 
 @kernel
 def null_terms(signs: Array, scores: Array, pulls: Array, directions: Array) -> Array:
-    """Give each wild resample's t statistic as a function of the gap d = estimate − null.
+    """Return each wild resample's t statistic as a function of the gap d = estimate − null.
 
     t² is proportional to (a + b·d)² / (c + 2e·d + f·d²); the result (c, 5, B) holds a, b, c, e, f
     (Roodman, MacKinnon, Nielsen and Webb, 2019). The design is orthonormal. signs is (U, B),

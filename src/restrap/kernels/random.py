@@ -14,7 +14,7 @@ _LOW, _HALF = uint64(0xFFFFFFFF), uint64(32)
 
 @helper
 def word(key: Any, counter: Any) -> Any:
-    """Give 64 random bits. They also serve as the key of a further stream."""
+    """Return 64 random bits. They also serve as the key of a further stream."""
     bits = uint64(key) + uint64(counter) * uint64(GOLDEN)
     bits = (bits ^ (bits >> uint64(30))) * uint64(FIRST)
     bits = (bits ^ (bits >> uint64(27))) * uint64(SECOND)

@@ -92,7 +92,7 @@ def window_means(weights: Array, ranking: Ranking, windows: Array) -> Array:
 
 @kernel
 def median_distance(weights: Array, ranking: Ranking, centres: Array, sizes: Array) -> Array:
-    """Give the median distance from centres (G, B), by walking outward on both sides."""
+    """Return the median distance from centres (G, B), by walking outward on both sides."""
     out = np.empty(weights.shape[:2])
     for g in range(len(weights)):
         values, unit, mass, _ = _fields(ranking, g)
@@ -121,7 +121,7 @@ def median_distance(weights: Array, ranking: Ranking, centres: Array, sizes: Arr
 
 @kernel
 def gini(weights: Array, ranking: Ranking) -> Array:
-    """Give the mean absolute difference over twice the mean."""
+    """Return the mean absolute difference over twice the mean."""
     out = np.empty(weights.shape[:2])
     for g in range(len(weights)):
         values, unit, mass, _ = _fields(ranking, g)
@@ -139,7 +139,7 @@ def gini(weights: Array, ranking: Ranking) -> Array:
 
 @kernel
 def auc(weights: Array, ranking: Ranking) -> Array:
-    """Give the chance that a positive (partner 1) outscores a negative; a tie counts half."""
+    """Return the chance that a positive (partner 1) outscores a negative; a tie counts half."""
     out = np.empty(weights.shape[:2])
     for g in range(len(weights)):
         values, unit, mass, label = _fields(ranking, g)
@@ -160,7 +160,7 @@ def auc(weights: Array, ranking: Ranking) -> Array:
 
 @kernel
 def average_precision(weights: Array, ranking: Ranking) -> Array:
-    """Give the precision at each positive's score, averaged; the best scores come first."""
+    """Return the precision at each positive's score, averaged; the best scores come first."""
     out = np.empty(weights.shape[:2])
     for g in range(len(weights)):
         values, unit, mass, label = _fields(ranking, g)
@@ -197,7 +197,7 @@ def _midranks(w: Array, ranking: Ranking, g: int, out: Array) -> float:
 
 @kernel
 def spearman(weights: Array, first: Ranking, second: Ranking) -> Array:
-    """Give the correlation of mid-ranks; each ranking's partner is the row's number."""
+    """Return the correlation of mid-ranks; each ranking's partner is the row's number."""
     out = np.empty(weights.shape[:2])
     x, y = np.empty(first.values.shape[1]), np.empty(first.values.shape[1])
     for g in range(len(weights)):

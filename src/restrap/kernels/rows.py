@@ -51,7 +51,7 @@ def _take(values: Array, rows: Array) -> Array:
 
 
 def take(values: Array, rows: Array) -> Array:
-    """Give values[rows] for rows that are known to exist, in half of NumPy's time."""
+    """Return values[rows] for rows that are known to exist, in half of NumPy's time."""
     if rows.size < 2**14 or values.dtype != np.float64 or values.strides != (8,):
         return values.take(rows, axis=0)
     return _take(values, rows.ravel()).reshape(rows.shape)

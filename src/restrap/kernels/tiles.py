@@ -172,7 +172,7 @@ def picks(tiles: Tiles, out: Array) -> None:
 
 @kernel
 def picked_values(tiles: Tiles, values: Array) -> Array:
-    """Give values[picks] (B, n) for one wide tile, without the picks ever leaving the cache."""
+    """Return values[picks] (B, n) for one wide tile, without the picks ever leaving the cache."""
     out, indices = np.empty((tiles.resamples, len(values))), np.empty(512, np.uint32)
     for b in range(tiles.resamples):
         for first in range(0, len(values), len(indices)):

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.source import Source
-from restrap.data.table import BY, GROUP, Table
-from restrap.data.units import Units
+from restrap.data.dataset import BY, GROUP, Dataset
+from restrap.data.design import SamplingDesign
+from restrap.data.reader import ColumnReader
 from restrap.kernels.linear import solve
-from restrap.models.design import Design, X, Y
 from restrap.models.estimable import NullSpaces
+from restrap.models.matrix import ModelMatrix, X, Y
 from restrap.models.orthogonal import Coordinates, orthogonalised
-from restrap.schemes.base import Needs
-from restrap.schemes.batch import Batch, Whole
-from restrap.schemes.residuals import Fitted, Responses
+from restrap.schemes.base import Reading
+from restrap.schemes.batch import Batch, OriginalSample
+from restrap.schemes.residuals import Fitted, ResponseBatch
 from restrap.statistics.base import Statistic
 from restrap.statistics.evaluator import Evaluator, Traits, finite_or_nan
 
@@ -46,11 +46,11 @@ class Model(Statistic):
     weights: Any = None
     intercept = True
     classifies = False
-    design: Design
+    model_matrix: ModelMatrix
     output: Output | None = None
 
-    def but(self, **changes: Any) -> Self:
-        """Give a changed copy."""
+    def replace(self, **changes: Any) -> Self:
+        """Return a changed copy."""
         changed = copy.copy(self)
         vars(changed).update(changes)
         return changed
@@ -58,28 +58,34 @@ class Model(Statistic):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.formula or ''})"
 
-    def request(self, source: Source) -> Self:
+    def request(self, reader: ColumnReader) -> Self:
         if self.weights is not None:
-            source.add(WEIGHTS, source.floats(self.weights, "weights"), "the weights")
+            reader.add(WEIGHTS, reader.floats(self.weights, "weights"), "the weights")
         if self.formula is None:
-            return self.but(design=Design.of_arrays(source, intercept=self.intercept))
-        known = getattr(self, "design", None)
-        return self.but(design=Design.of_formula(source, self.formula, known and known.spec))
+            return self.replace(
+                model_matrix=ModelMatrix.of_arrays(reader, intercept=self.intercept)
+            )
+        known = getattr(self, "model_matrix", None)
+        return self.replace(
+            model_matrix=ModelMatrix.of_formula(reader, self.formula, known and known.spec)
+        )
 
-    def pinned(self, table: Table) -> Self:
-        design = self.design.pinned(table)
-        return self if design is self.design else self.but(design=design)
-
-    def bind(self, table: Table) -> Evaluator:
+    def pinned(self, dataset: Dataset) -> Self:
+        model_matrix = self.model_matrix.pinned(dataset)
         return (
-            self.fit(table)
-            if table.stack == 1 and table.inflation == 1
-            else _Separately(self, table)
+            self if model_matrix is self.model_matrix else self.replace(model_matrix=model_matrix)
+        )
+
+    def bind(self, dataset: Dataset) -> Evaluator:
+        return (
+            self.fit(dataset)
+            if dataset.stack == 1 and dataset.inflation == 1
+            else _Separately(self, dataset)
         )
 
     @property
     def parameter_names(self) -> Sequence[str]:
-        return self.design.names
+        return self.model_matrix.names
 
     @property
     def width(self) -> int:
@@ -87,12 +93,12 @@ class Model(Statistic):
         return len(self.output.names if self.output else self.parameter_names)
 
     @abstractmethod
-    def fit(self, table: Table) -> "Fit":
+    def fit(self, dataset: Dataset) -> "Fit":
         """Fit one data set."""
 
     @abstractmethod
     def predictions(self, new_x: Any) -> Self:
-        """Give the model whose output is its mean response at new points."""
+        """Return the model whose output is its mean response at new points."""
 
 
 def points(count: int) -> list[str]:
@@ -100,13 +106,13 @@ def points(count: int) -> list[str]:
     return [f"point {j}" for j in range(count)]
 
 
-def weights_of(table: Table) -> Any:
-    """Give the rows' weights (n,), or 1."""
-    if WEIGHTS not in table:
+def weights_of(dataset: Dataset) -> Any:
+    """Return the rows' weights (n,), or 1."""
+    if WEIGHTS not in dataset:
         return 1.0
-    if table.profiles[WEIGHTS].low <= 0:
+    if dataset.profiles[WEIGHTS].low <= 0:
         raise ValueError("A regression's weights must be positive; leave out the other rows.")
-    return table.finite(WEIGHTS)[0]
+    return dataset.finite(WEIGHTS)[0]
 
 
 class Refit(NamedTuple):
@@ -123,31 +129,31 @@ class Fit(Evaluator):
 
     has_errors = True
     is_linear = False
-    needs = Needs(weights=True)
+    reading = Reading(weights=True)
     fitted: Fitted
     coefficients: Array
     basis: Array  # (p, r): takes the coordinates in which refits are solved to the parameters
     coordinates: Coordinates | None = None  # if the model has a linear predictor
 
-    def __init__(self, model: Model, table: Table) -> None:
+    def __init__(self, model: Model, dataset: Dataset) -> None:
         names = model.parameter_names
-        self.table, self.output, self.parameters = table, model.output, len(names)
+        self.dataset, self.output, self.parameters = dataset, model.output, len(names)
         self.names = self.output.names if self.output else names
         self.traits = [self.output.traits if self.output else Traits(smooth=True)] * len(self.names)
         if self.output and self.output.predictors is not None:
             self.traits = [traits._replace(on_curve=True) for traits in self.traits]
         self.scalar = bool(self.output and self.output.scalar)
-        if table.count <= len(names) and not table.centres:
+        if dataset.count <= len(names) and not dataset.centres:
             raise ValueError(
-                f"The model has {len(names)} parameters and only {table.count} rows. "
+                f"The model has {len(names)} parameters and only {dataset.count} rows. "
                 "Use fewer terms, or more data."
             )
 
     def _orthogonalised(self, model: Model, root_weights: Any) -> tuple[Coordinates, Array]:
         """Factor the design. One group's lack of a level is no fault of the formula."""
-        is_group = BY in self.table or GROUP in self.table
-        predictors = self.table.finite(X)[0]
-        return orthogonalised(predictors, root_weights, model.design.names, any_rank=is_group)
+        is_group = BY in self.dataset or GROUP in self.dataset
+        predictors = self.dataset.finite(X)[0]
+        return orthogonalised(predictors, root_weights, model.model_matrix.names, any_rank=is_group)
 
     @abstractmethod
     def refit(self, batch: Batch, *, spread: bool) -> Refit:
@@ -160,7 +166,7 @@ class Fit(Evaluator):
     def refitted_means(self, batch: Batch) -> Array:
         """Return each refit's predictions (B, n) for the data's own rows, where it has any."""
         refit = self.refit(batch, spread=False)
-        return self._estimable(self.mean_response(refit.solutions), self.table[X][0], refit.null)
+        return self._estimable(self.mean_response(refit.solutions), self.dataset[X][0], refit.null)
 
     def _refit(self, solutions: Array, inner: Array | None, null: NullSpaces | None) -> Refit:
         parameters = self._estimable(solutions, np.eye(len(self.basis)), null)
@@ -215,26 +221,26 @@ class Fit(Evaluator):
 
     def series(self) -> Iterator[Array]:
         yield self.fitted.residuals
-        yield from (self.fitted.residuals * (x - x.mean()) for x in self.table[X][0].T)
+        yield from (self.fitted.residuals * (x - x.mean()) for x in self.dataset[X][0].T)
 
 
 class _Separately(Evaluator):
     """Fits each data set of a stack from scratch; one that cannot be fitted has failed."""
 
-    needs = Needs(weights=True)
+    reading = Reading(weights=True)
 
-    def __init__(self, model: Model, table: Table) -> None:
-        self._model, self.table = model, table
+    def __init__(self, model: Model, dataset: Dataset) -> None:
+        self._model, self.dataset = model, dataset
 
     def evaluate(self, batch: Batch) -> Array:
         return self.evaluate_with_errors(batch)[0]
 
     def evaluate_with_errors(self, batch: Batch) -> tuple[Array, Array]:
-        both = np.full((2, self._model.width, self.table.stack, 1), np.nan)
-        for g, table in enumerate(self.table.unstacked()):
+        both = np.full((2, self._model.width, self.dataset.stack, 1), np.nan)
+        for g, dataset in enumerate(self.dataset.unstacked()):
             with contextlib.suppress(ValueError):
-                both[:, :, g : g + 1] = self._model.fit(table).evaluate_with_errors(
-                    Whole(Units.of(table))
+                both[:, :, g : g + 1] = self._model.fit(dataset).evaluate_with_errors(
+                    OriginalSample(SamplingDesign.of(dataset))
                 )
         return both[0], both[1]
 
@@ -246,7 +252,7 @@ def leverage_rescaled(residuals: Array, orthonormal: Array) -> Array:
 
 
 def packed_products(basis: Array) -> Array:
-    """Give the products (p(p + 1)/2, n) of the rows of basis (p, n), lower triangle first."""
+    """Return the products (p(p + 1)/2, n) of the rows of basis (p, n), lower triangle first."""
     products = np.empty((len(basis) * (len(basis) + 1) // 2, *basis.shape[1:]))
     for i, row in enumerate(basis):
         np.multiply(basis[: i + 1], row, out=products[i * (i + 1) // 2 :][: i + 1])
@@ -260,34 +266,34 @@ def inverses(packed: Array, p: int) -> Array:
 
 
 def sandwich(batch: Batch, bread: Array, scores: Array) -> Array:
-    """Give covariances (B, p, p) from units' scores (B, p, U), with no small-sample factor."""
-    weighted, edges = scores * batch.weights[0][:, None], batch.units.edges
+    """Return covariances (B, p, p) from units' scores (B, p, U), with no small-sample factor."""
+    weighted, edges = scores * batch.weights[0][:, None], batch.design.edges
     meat = weighted @ scores.transpose(0, 2, 1)
     if len(edges) > 2:
         totals = np.add.reduceat(weighted, edges[:-1], axis=-1)
-        meat -= (totals / batch.units.sizes) @ totals.transpose(0, 2, 1)
+        meat -= (totals / batch.design.sizes) @ totals.transpose(0, 2, 1)
     return bread @ meat @ bread
 
 
 def covariances(
     batch: Batch, bread: Array, slopes: Array, residuals: Array, variances: Any
 ) -> Array:
-    """Give covariances from each row's slopes (p, n) or (B, p, n) and residuals (B, n).
+    """Return covariances from each row's slopes (p, n) or (B, p, n) and residuals (B, n).
 
     Where the scheme assumes even noise they are the classical ones, and otherwise the sandwich.
     """
-    if isinstance(batch, Responses) and batch.even:
+    if isinstance(batch, ResponseBatch) and batch.even:
         squares = (residuals * residuals / variances).sum(axis=1)
-        return bread * (squares / batch.fit.degrees)[:, None, None]
-    scores, units = slopes * residuals[:, None], batch.units
-    if units.of_row is not None:
-        firsts = np.searchsorted(units.of_row[units.order], np.arange(units.count))
-        scores = np.add.reduceat(scores.take(units.order, axis=-1), firsts, axis=-1)
+        return bread * (squares / batch.fit.df)[:, None, None]
+    scores, design = slopes * residuals[:, None], batch.design
+    if design.of_row is not None:
+        firsts = np.searchsorted(design.of_row[design.order], np.arange(design.count))
+        scores = np.add.reduceat(scores.take(design.order, axis=-1), firsts, axis=-1)
     return sandwich(batch, bread, scores)
 
 
-def weights_and_responses(batch: Batch, table: Table) -> tuple[Array, Array]:
-    """Give the resampling weights (B, n) of the rows, and the responses (B, n) or (1, n)."""
-    if isinstance(batch, Responses):
-        return np.ones((batch.shape[1], table.size)), batch.responses
-    return batch.row_weights()[0], table[Y]
+def weights_and_responses(batch: Batch, dataset: Dataset) -> tuple[Array, Array]:
+    """Return the resampling weights (B, n) of the rows, and the responses (B, n) or (1, n)."""
+    if isinstance(batch, ResponseBatch):
+        return np.ones((batch.shape[1], dataset.size)), batch.responses
+    return batch.row_weights()[0], dataset[Y]

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import Table
+from restrap.data.dataset import Dataset
 from restrap.errors import BootstrapFailure
 from restrap.kernels.linear import solve
 from restrap.models.base import (
@@ -22,7 +22,7 @@ from restrap.models.base import (
     weights_and_responses,
     weights_of,
 )
-from restrap.models.design import X, Y
+from restrap.models.matrix import X, Y
 from restrap.schemes.batch import Batch
 from restrap.schemes.residuals import Fitted
 from restrap.statistics.function import NUMERICAL_ERRORS
@@ -84,9 +84,9 @@ class Curve(Model):
         return self._names
 
     def values(self, predictors: Array, parameters: Array) -> Array:
-        """Give the curve (B, n) for parameters (B, p); NaN where the function cannot."""
+        """Return the curve (B, n) for parameters (B, p); NaN where the function cannot."""
         x, shape = (
-            predictors[:, 0] if self.design.flat else predictors,
+            predictors[:, 0] if self.model_matrix.flat else predictors,
             (len(parameters), len(predictors)),
         )
         if self.broadcasts:
@@ -100,12 +100,16 @@ class Curve(Model):
                     raise
         return values
 
-    def pinned(self, table: Table) -> Self:
+    def pinned(self, dataset: Dataset) -> Self:
         if self.broadcasts is not None:
             return self
         import scipy.optimize
 
-        predictors, y, roots = table.finite(X)[0], table.finite(Y)[0], np.sqrt(weights_of(table))
+        predictors, y, roots = (
+            dataset.finite(X)[0],
+            dataset.finite(Y)[0],
+            np.sqrt(weights_of(dataset)),
+        )
 
         def residuals(parameters: Array) -> Array:
             return (y - self.values(predictors, parameters[None])[0]) * roots
@@ -115,18 +119,18 @@ class Curve(Model):
         start = scipy.optimize.least_squares(residuals, self.start, x_scale="jac", gtol=None).x
         trial = start * np.linspace(0.999, 1.001, 2 + (len(y) == 2))[:, None]
         try:
-            together = self.but(broadcasts=True).values(predictors, trial)
+            together = self.replace(broadcasts=True).values(predictors, trial)
             broadcasts = np.allclose(together, self.values(predictors, trial), 1e-12, 0)
         except Exception:  # one at a time is known to work
             broadcasts = False
-        return self.but(start=start, broadcasts=broadcasts)
+        return self.replace(start=start, broadcasts=broadcasts)
 
-    def fit(self, table: Table) -> Fit:
-        return _CurveFit(self, table)
+    def fit(self, dataset: Dataset) -> Fit:
+        return _CurveFit(self, dataset)
 
     def predictions(self, new_x: Any) -> Self:
-        predictors = self.design.of_new(new_x)
-        return self.but(
+        predictors = self.model_matrix.of_new(new_x)
+        return self.replace(
             output=Output(points(len(predictors)), lambda p: self.values(predictors, p))
         )
 
@@ -134,10 +138,10 @@ class Curve(Model):
 class _CurveFit(Fit):
     effort = 100
 
-    def __init__(self, model: Curve, table: Table) -> None:
-        super().__init__(model, table)
-        self._model, self._predictors, y = model, table.finite(X)[0], table.finite(Y)
-        self._prior, n = weights_of(table), table.size
+    def __init__(self, model: Curve, dataset: Dataset) -> None:
+        super().__init__(model, dataset)
+        self._model, self._predictors, y = model, dataset.finite(X)[0], dataset.finite(Y)
+        self._prior, n = weights_of(dataset), dataset.size
         self._sizes = np.abs(model.start) + 1e-3  # of the parameters, for finite differences
         self.basis, roots = np.eye(self.parameters), np.sqrt(self._prior)
         # A parameter's size is at least the change in it that moves the curve by its own size.
@@ -161,7 +165,7 @@ class _CurveFit(Fit):
         return self._model.values(self._predictors, parameters)
 
     def _slopes(self, parameters: Array, values: Array) -> Array:
-        """Give the derivatives (B, p, n) along the coordinates."""
+        """Return the derivatives (B, p, n) along the coordinates."""
         steps = 2e-8 * np.maximum(np.abs(parameters), self._sizes)
         slopes = np.empty((len(parameters), *self.basis.shape[:1], values.shape[1]))
         for j, way in enumerate(np.eye(self.parameters)):
@@ -172,13 +176,13 @@ class _CurveFit(Fit):
         return slopes
 
     def _normal_equations(self, slopes: Array, weights: Array) -> tuple[Array, Array]:
-        """Give J'WJ, packed, and WJ."""
+        """Return J'WJ, packed, and WJ."""
         weighted = slopes * weights[:, None]
         pairs = zip(*np.tril_indices(self.parameters), strict=True)
         return np.array([np.vecdot(weighted[:, i], slopes[:, j]) for i, j in pairs]), weighted
 
     def _minimised(self, weights: Array, y: Array, start: Array, tolerance: float = 1e-10) -> Array:
-        """Give parameters (B, p) at which a step promises under tolerance of the error."""
+        """Return parameters (B, p) at which a step promises under tolerance of the error."""
         weights, y = np.broadcast_arrays(weights * self._prior, y)
         found = np.full((len(weights), self.parameters), np.nan)
         active, damping = np.arange(len(weights)), np.zeros(len(weights))
@@ -215,7 +219,7 @@ class _CurveFit(Fit):
         return found
 
     def refit(self, batch: Batch, *, spread: bool) -> Refit:
-        weights, y = weights_and_responses(batch, self.table)
+        weights, y = weights_and_responses(batch, self.dataset)
         parameters = self._minimised(weights, y, self.coefficients)
         if not spread:
             return self._refit(parameters, None, None)

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from restrap.arrays import Array
+from restrap.data.dataset import CLUSTER, Dataset, Key
 from restrap.data.members import member
-from restrap.data.source import Position, Source
-from restrap.data.table import CLUSTER, Key, Table
+from restrap.data.reader import ColumnReader, Position
 from restrap.errors import listing
 from restrap.models.base import Model, points
 from restrap.models.coefficients import Coefficients, coefficients_of
-from restrap.models.design import predictor_names, predictors_of
+from restrap.models.matrix import predictor_names, predictors_of
 from restrap.models.nested import nested, seed
-from restrap.schemes.base import Needs
+from restrap.schemes.base import Reading
 from restrap.schemes.batch import Batch
 from restrap.schemes.residuals import Fitted
 from restrap.statistics.evaluator import Evaluator, Traits
@@ -79,57 +79,57 @@ class Estimator(Model):
     def __repr__(self) -> str:
         return type(self._template).__name__
 
-    def trained(self, table: Table) -> Trained:
+    def trained(self, dataset: Dataset) -> Trained:
         """Return a fresh copy, fitted to one data set."""
-        estimator, rows = copy.deepcopy(self._template), table[_ROW][0]
+        estimator, rows = copy.deepcopy(self._template), dataset[_ROW][0]
         if self._cross_validates and np.bincount(rows).max() > 1:
             from restrap.models.inner_folds import Origins, keep_copies_together
 
             # table[CLUSTER] would give each copy of a cluster an id of its own.
-            clusters = table.columns[CLUSTER][table.rows][0] if CLUSTER in table else None
+            clusters = dataset.columns[CLUSTER][dataset.rows][0] if CLUSTER in dataset else None
             keep_copies_together(estimator, Origins(rows, clusters))
         trained = Trained(estimator, rows if self._pairwise else None)
-        predictors, response = next(table.arguments())
+        predictors, response = next(dataset.arguments())
         estimator.fit(trained.inputs(predictors), response)
         return trained
 
-    def request(self, source: Source) -> Self:
-        if len(source.members) != 2 or self.weights is not None:
+    def request(self, reader: ColumnReader) -> Self:
+        if len(reader.members) != 2 or self.weights is not None:
             raise TypeError("An estimator takes data as a tuple (X, y), and no weights.")
-        columns = predictors_of(source)
-        if self._pairwise and len(columns) != source.size:
+        columns = predictors_of(reader)
+        if self._pairwise and len(columns) != reader.size:
             raise ValueError(
                 f"{self} takes a precomputed kernel or distances, so X must have a column for "
-                f"each of its {source.size:,} rows, not {len(columns):,}."
+                f"each of its {reader.size:,} rows, not {len(columns):,}."
             )
-        source.keep_members(gaps_allowed=self._takes_gaps(source))
-        source.add(_ROW, np.arange(source.size), "the rows")
-        numeric = source.members[1].is_numeric(0)
-        return self.but(
-            response=source.number(Position(len(columns))) if numeric else None,
-            titles=predictor_names(source),
-            _labels=source.names[:-1],
-            _is_table=len(np.shape(source.members[0].content)) > 1,
+        reader.keep_members(gaps_allowed=self._takes_gaps(reader))
+        reader.add(_ROW, np.arange(reader.size), "the rows")
+        numeric = reader.members[1].is_numeric(0)
+        return self.replace(
+            response=reader.number(Position(len(columns))) if numeric else None,
+            titles=predictor_names(reader),
+            _labels=reader.names[:-1],
+            _is_table=len(np.shape(reader.members[0].content)) > 1,
             _pinned=False,
         )
 
-    def _takes_gaps(self, source: Source) -> bool:
+    def _takes_gaps(self, reader: ColumnReader) -> bool:
         """Say whether it deals with missing predictors, as a pipeline with an imputer does."""
-        predictors, response = source.members
+        predictors, response = reader.members
         if not hasattr(self._template, "steps") or not predictors.missing() or response.missing():
             return False
-        rows, estimator = np.arange(source.size), copy.deepcopy(self._template)
+        rows, estimator = np.arange(reader.size), copy.deepcopy(self._template)
         try:
             estimator.fit(as_matrix(predictors.take(rows, {})), response.take(rows, {}))
         except ValueError:
             return False
         return True
 
-    def pinned(self, table: Table) -> Self:
+    def pinned(self, dataset: Dataset) -> Self:
         if self._pinned:
             return self
-        full_fit = coefficients_of(self.trained(table).estimator, self.titles)
-        return self.but(_pinned=True, _full_fit=full_fit)
+        full_fit = coefficients_of(self.trained(dataset).estimator, self.titles)
+        return self.replace(_pinned=True, _full_fit=full_fit)
 
     @property
     def parameter_names(self) -> list[str]:
@@ -142,16 +142,16 @@ class Estimator(Model):
             return points(np.shape(self.new_x)[0])
         return list(self.output.names) if self.output else self.parameter_names
 
-    def components(self, table: Table) -> Array:
+    def components(self, dataset: Dataset) -> Array:
         """Return the components (c,) of a fit to one data set."""
-        trained = self.trained(table)
+        trained = self.trained(dataset)
         estimator = trained.estimator
         if self.new_x is not None:
             if len(getattr(estimator, "classes_", ())) == 2 and hasattr(estimator, "predict_proba"):
                 return estimator.predict_proba(trained.inputs(self.new_x))[:, 1]
             return _numbers(trained.predict(self.new_x))
         if self._full_fit is None:
-            parameters = [_numbers(trained.predict(next(table.arguments())[0])).mean()]
+            parameters = [_numbers(trained.predict(next(dataset.arguments())[0])).mean()]
         elif refit := coefficients_of(estimator, self.titles):
             parameters = refit.matched_to(self._full_fit)
         else:
@@ -160,17 +160,17 @@ class Estimator(Model):
             self.output.values(np.array([parameters]))[0] if self.output else np.array(parameters)
         )
 
-    def bind(self, table: Table) -> Evaluator:
-        return _Refits(self, table)
+    def bind(self, dataset: Dataset) -> Evaluator:
+        return _Refits(self, dataset)
 
-    def fit(self, table: Table) -> Any:
-        return self.bind(table)
+    def fit(self, dataset: Dataset) -> Any:
+        return self.bind(dataset)
 
     def predictions(self, new_x: Any) -> Self:
         new_x = copy.deepcopy(self._laid_out(new_x))
         if self._pairwise and np.shape(new_x)[1] != len(self.titles):
             raise ValueError(f"new_x must have a column for each of the {len(self.titles):,} rows.")
-        return self.but(new_x=new_x, output=None)
+        return self.replace(new_x=new_x, output=None)
 
     def _laid_out(self, new_x: Any) -> Any:
         """Return new points with the predictors' own columns, matched by name if both have them."""
@@ -207,7 +207,7 @@ def _numbers(predictions: Array) -> Array:
 
 
 def as_matrix(predictors: Any) -> Any:
-    """Give one numeric predictor the two axes that estimators expect."""
+    """Return one numeric predictor the two axes that estimators expect."""
     if np.ndim(predictors) < 2 and np.asarray(predictors).dtype.kind in "biuf":
         return np.reshape(np.asarray(predictors), (-1, 1))
     return predictors
@@ -217,10 +217,10 @@ class _Refits(Evaluator):
     """Refits an estimator to each resample, and counts those that it cannot handle."""
 
     is_linear = False
-    needs = Needs(weights=True, rows=True)
+    reading = Reading(weights=True, rows=True)
 
-    def __init__(self, model: Estimator, table: Table) -> None:
-        self._model, self.table, self.names = model, table, model.names
+    def __init__(self, model: Estimator, dataset: Dataset) -> None:
+        self._model, self.dataset, self.names = model, dataset, model.names
         self.traits = [Traits(opaque=True)] * len(self.names)
         self.scalar = bool(model.output and model.output.scalar)
         self._failure: Exception | None = None
@@ -229,26 +229,28 @@ class _Refits(Evaluator):
         return self._failure
 
     def evaluate(self, batch: Batch) -> Array:
-        if batch.units.weighted or batch.units.frequency is not None:
+        if batch.design.weighted or batch.design.frequency is not None:
             raise ValueError(
                 "Bayesian, Poisson and LittleBags give weights, and an estimator is refitted on "
                 "rows. Use rs.Pairs()."
             )
-        values = [self._refit(table) for stack in batch.tables() for table in stack.unstacked()]
+        values = [
+            self._refit(dataset) for stack in batch.datasets() for dataset in stack.unstacked()
+        ]
         return np.array(values, np.float64).T.reshape(-1, *batch.shape)
 
-    def _refit(self, table: Table) -> Array:
+    def _refit(self, dataset: Dataset) -> Array:
         try:
-            return self._model.components(table)
+            return self._model.components(dataset)
         except NUMERICAL_ERRORS as error:
-            if table.rows is None and not table.replaced:  # the data themselves
+            if dataset.rows is None and not dataset.replaced:  # the data themselves
                 raise
             self._failure = error
             return np.full(len(self.names), np.nan)
 
     def _predicted(self, train: Array, test: Array) -> Array:
-        trained = self._model.trained(self.table.take(train[None, None]))
-        predictors, _ = next(self.table.take(test[None, None]).arguments())
+        trained = self._model.trained(self.dataset.take(train[None, None]))
+        predictors, _ = next(self.dataset.take(test[None, None]).arguments())
         return trained.predict(predictors).astype(np.float64)
 
     @cached_property
@@ -258,7 +260,7 @@ class _Refits(Evaluator):
                 "Residual, ParametricResidual, Wild and prediction intervals add noise to a "
                 "number, and this response is a class. Use rs.Pairs()."
             )
-        rows, y = np.arange(self.table.size), self.table[self._model.response][0]
+        rows, y = np.arange(self.dataset.size), self.dataset[self._model.response][0]
         values = self._predicted(rows, rows)
 
         def held_out() -> Array:

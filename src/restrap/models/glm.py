@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import Table
+from restrap.data.dataset import Dataset
 from restrap.errors import BootstrapFailure, one_of
 from restrap.kernels.linear import solve
 from restrap.kernels.products import weighted_sums
@@ -22,9 +22,9 @@ from restrap.models.base import (
     weights_and_responses,
     weights_of,
 )
-from restrap.models.design import Y
 from restrap.models.estimable import NullSpaces
 from restrap.models.least_squares import rowwise
+from restrap.models.matrix import Y
 from restrap.models.orthogonal import Coordinates
 from restrap.schemes.batch import Batch
 from restrap.schemes.residuals import Fitted
@@ -138,17 +138,17 @@ class GLM(Model):
     def __repr__(self) -> str:
         return f"GLM({self.formula + ', ' if self.formula else ''}{self.family})"
 
-    def fit(self, table: Table) -> Fit:
-        return _GeneralisedFit(self, self.design.within_group(table))
+    def fit(self, dataset: Dataset) -> Fit:
+        return _GeneralisedFit(self, self.model_matrix.within_group(dataset))
 
     def predictions(self, new_x: Any) -> Self:
-        matrix, family = self.design.of_new(new_x), FAMILIES[self.family]
+        matrix, family = self.model_matrix.of_new(new_x), FAMILIES[self.family]
 
         def values(beta: Array) -> Array:
             return family.mean(rowwise(beta, matrix.T))
 
         output = Output(points(len(matrix)), values, traits=family.traits, predictors=matrix)
-        return self.but(output=output)
+        return self.replace(output=output)
 
 
 class _Newton(NamedTuple):
@@ -164,11 +164,11 @@ class _GeneralisedFit(Fit):
     effort = 40
     exact_jackknife = 500
 
-    def __init__(self, model: GLM, table: Table) -> None:
-        super().__init__(model, table)
+    def __init__(self, model: GLM, dataset: Dataset) -> None:
+        super().__init__(model, dataset)
         self._family = family = FAMILIES[model.family]
-        check_range(table, Y, f"The {model.family} family", family.least, family.traits.high)
-        y, self._prior, n = table.finite(Y)[0], weights_of(table), table.size
+        check_range(dataset, Y, f"The {model.family} family", family.least, family.traits.high)
+        y, self._prior, n = dataset.finite(Y)[0], weights_of(dataset), dataset.size
         self.coordinates, rows = self._orthogonalised(model, 1.0)
         self.parameters = len(rows)
         # Scaled so that a step of 1 in any coordinate moves the linear predictor by about 1.
@@ -183,11 +183,11 @@ class _GeneralisedFit(Fit):
                 "responses perfectly. Leave out a term, or merge rare levels."
             )
         self.coefficients = self.basis @ self._solution
-        mean, degrees = family.mean(self._solution @ self._rows), n - self.parameters
+        mean, df = family.mean(self._solution @ self._rows), n - self.parameters
         score, variance = family.newton(y, mean)[0], family.newton(mean, mean)[1]
         pearson = score * np.sqrt(self._prior / variance)
-        dispersion = pearson @ pearson / degrees
-        if model.family != "gamma" and dispersion < 1 + 3 * (2 / degrees) ** 0.5:
+        dispersion = pearson @ pearson / df
+        if model.family != "gamma" and dispersion < 1 + 3 * (2 / df) ** 0.5:
             dispersion = 1.0  # counts keep their own law unless they are clearly overdispersed
 
         prior = self._prior
@@ -195,7 +195,7 @@ class _GeneralisedFit(Fit):
         def simulate(rng: np.random.Generator, means: Array) -> Array:
             return family.draw(rng, means, prior if means.shape[-1] == n else 1.0, dispersion)
 
-        self.fitted = Fitted(Y, mean, y - mean, 1.0, lambda: pearson, degrees, simulate)
+        self.fitted = Fitted(Y, mean, y - mean, 1.0, lambda: pearson, df, simulate)
 
     def _newton(
         self,
@@ -237,7 +237,7 @@ class _GeneralisedFit(Fit):
         return _Newton(solutions, curvatures, converged)
 
     def _refits(self, weights: Array, y: Array, ridges: Array | None = None) -> _Newton:
-        size, parts = max(4, 2**17 // self.table.size), []  # few enough to stay in the cache
+        size, parts = max(4, 2**17 // self.dataset.size), []  # few enough to stay in the cache
         for first in range(0, len(weights), size):
             part = slice(first, first + size)
             parts.append(
@@ -258,7 +258,7 @@ class _GeneralisedFit(Fit):
         return at_bound & (np.abs(y - mean) < _SEPARATED * self._curvature / np.mean(self._prior))
 
     def refit(self, batch: Batch, *, spread: bool) -> Refit:
-        weights, y = weights_and_responses(batch, self.table)
+        weights, y = weights_and_responses(batch, self.dataset)
         solutions, curvatures, converged = self._refits(weights, y)
         inner, null = None, None
         if len(failed := np.flatnonzero(~converged)):
@@ -268,7 +268,7 @@ class _GeneralisedFit(Fit):
             separated = self._separated(responses, solutions[failed])
             remaining = np.where(separated, 0.0, weights[failed])
             null = NullSpaces.of(failed, weighted_sums(remaining[None], self._products)[:, 0])
-            ridges = null.projectors() * self._curvature * self.table.size
+            ridges = null.projectors() * self._curvature * self.dataset.size
             again = self._refits(remaining, responses, ridges)
             solutions[failed] = np.where(again.converged[:, None], again.solutions, np.nan)
             curvatures[:, failed] = again.curvatures

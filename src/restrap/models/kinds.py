@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.source import Source
+from restrap.data.reader import ColumnReader
 from restrap.errors import listing
 
 _KINDS = {  # by the name that pandas infers; anything else is text
@@ -42,9 +42,9 @@ def as_real(values: Any) -> Any:
     return values.astype(np.float64) if is_whole else values
 
 
-def variables(source: Source, names: Sequence[str]) -> tuple[Any, Array]:
+def variables(reader: ColumnReader, names: Sequence[str]) -> tuple[Any, Array]:
     """Return a frame of the complete rows of some columns, in plain types, and those rows."""
-    frame, rows = source.complete_frame(names)
+    frame, rows = reader.complete_frame(names)
     for name, column in frame.items():
         frame[name] = _plain(column)
     return frame, rows

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import CLUSTER, Table
-from restrap.data.units import Units
+from restrap.data.dataset import CLUSTER, Dataset
+from restrap.data.design import SamplingDesign
 from restrap.kernels.linear import solve
 from restrap.kernels.products import weighted_sums
 from restrap.models.base import (
@@ -24,12 +24,12 @@ from restrap.models.base import (
     sandwich,
     weights_of,
 )
-from restrap.models.design import X, Y
 from restrap.models.estimable import NullSpaces
+from restrap.models.matrix import X, Y
 from restrap.models.orthogonal import Coordinates, orthogonalised
-from restrap.schemes.base import Needs
+from restrap.schemes.base import Reading
 from restrap.schemes.batch import Batch
-from restrap.schemes.residuals import Fitted, Responses
+from restrap.schemes.residuals import Fitted, ResponseBatch
 
 ANCHOR = "anchor"  # its key among a table's centres
 _MOST_HELD = 2**24  # products kept for all rows; past it they are made again for each batch
@@ -43,10 +43,12 @@ class Anchor(NamedTuple):
     solution: Array
 
 
-def triangle(table: Table) -> Array:
-    """Give R of the QR factorisation of [X y]: a few rows that have the same fit as them all."""
-    roots = np.reshape(np.sqrt(weights_of(table)), (-1, 1))
-    return np.asarray(np.linalg.qr(np.c_[table.finite(X)[0], table.finite(Y)[0]] * roots, mode="r"))
+def triangle(dataset: Dataset) -> Array:
+    """Return R of the QR factorisation of [X y]: a few rows that have the same fit as them all."""
+    roots = np.reshape(np.sqrt(weights_of(dataset)), (-1, 1))
+    return np.asarray(
+        np.linalg.qr(np.c_[dataset.finite(X)[0], dataset.finite(Y)[0]] * roots, mode="r")
+    )
 
 
 def anchor_from(triangles: Array, names: Sequence[str]) -> Anchor:
@@ -80,13 +82,13 @@ class LeastSquares(Model):
     ) -> None:
         self.formula, self.weights, self.intercept = formula, weights, intercept
 
-    def fit(self, table: Table) -> "LinearFit":
-        return LinearFit(self, self.design.within_group(table))
+    def fit(self, dataset: Dataset) -> "LinearFit":
+        return LinearFit(self, self.model_matrix.within_group(dataset))
 
     def predictions(self, new_x: Any) -> Self:
-        matrix = self.design.of_new(new_x)
+        matrix = self.model_matrix.of_new(new_x)
         values = partial(rowwise, matrix=matrix.T)
-        return self.but(output=Output(points(len(matrix)), values, matrix, predictors=matrix))
+        return self.replace(output=Output(points(len(matrix)), values, matrix, predictors=matrix))
 
 
 def rowwise(rows: Array, matrix: Array) -> Array:
@@ -99,12 +101,12 @@ class LinearFit(Fit):
 
     coordinates: Coordinates
 
-    def __init__(self, model: LeastSquares, table: Table) -> None:
-        predictors, y = table.finite(X)[0], table.finite(Y)[0]
-        roots = np.sqrt(weights_of(table))
-        super().__init__(model, table)
-        if ANCHOR in table.centres:
-            coordinates, level, solution = table.centres[ANCHOR]
+    def __init__(self, model: LeastSquares, dataset: Dataset) -> None:
+        predictors, y = dataset.finite(X)[0], dataset.finite(Y)[0]
+        roots = np.sqrt(weights_of(dataset))
+        super().__init__(model, dataset)
+        if ANCHOR in dataset.centres:
+            coordinates, level, solution = dataset.centres[ANCHOR]
             self.rows = coordinates.rows(predictors) * roots
         else:
             coordinates, self.rows = self._orthogonalised(model, roots)
@@ -122,9 +124,9 @@ class LinearFit(Fit):
         self.fitted = Fitted(Y, y - residuals / roots, residuals, roots, rescaled, n - p)
         self._split = p * (p + 1) // 2
         self._held = (self._split + p) * n <= _MOST_HELD
-        self.needs = Needs(weights=not self._held, width=self._split + p)
-        self.effort = 1 + self.needs.width // 8
-        self.exact_jackknife = 2**22 // self.needs.width if self._held else 250
+        self.reading = Reading(weights=not self._held, width=self._split + p)
+        self.effort = 1 + self.reading.width // 8
+        self.exact_jackknife = 2**22 // self.reading.width if self._held else 250
         output = model.output
         self.is_linear = output is None or output.matrix is not None or output.link is not None
         self._columns = self.rows[:, None]
@@ -138,21 +140,21 @@ class LinearFit(Fit):
         """Each row's share of Q'Q, packed, and of Q'e."""
         return self._products(slice(None))
 
-    def adopt(self, features: Array, table: Table) -> None:
+    def adopt(self, features: Array, dataset: Dataset) -> None:
         self.features, self._held = features, True
-        self.needs, self.has_errors = self.needs._replace(weights=False), CLUSTER in table
+        self.reading, self.has_errors = self.reading._replace(weights=False), CLUSTER in dataset
 
     def _sums(self, batch: Batch) -> Array:
-        if not self.needs.weights:
-            return batch.sums(self.features)[: self.needs.width, 0]
-        weights, step = batch.row_weights(), max(256, 2**18 // self.needs.width)
-        parts = (slice(first, first + step) for first in range(0, self.table.size, step))
+        if not self.reading.weights:
+            return batch.sums(self.features)[: self.reading.width, 0]
+        weights, step = batch.row_weights(), max(256, 2**18 // self.reading.width)
+        parts = (slice(first, first + step) for first in range(0, self.dataset.size, step))
         sums = (weighted_sums(weights[..., own].copy(), self._products(own)) for own in parts)
         return np.asarray(sum(sums))[:, 0]
 
     def refit(self, batch: Batch, *, spread: bool) -> Refit:
         p, inner, null = self.parameters, None, None
-        if isinstance(batch, Responses):
+        if isinstance(batch, ResponseBatch):
             change = batch.noise_sums(self._columns)[:, 0].T
             bread = np.eye(p)
         else:
@@ -164,12 +166,12 @@ class LinearFit(Fit):
                 packed[:, singular] += null.projectors() * packed[:, singular].max(axis=0)
                 change = solve(packed, right)[0].T
             bread = inverses(packed, p) if spread else np.eye(p)
-        if spread and batch.units.clustered and not isinstance(batch, Responses):
-            squares, scores = self.by_unit(batch.units)
+        if spread and batch.design.clustered and not isinstance(batch, ResponseBatch):
+            squares, scores = self.by_unit(batch.design)
             moved = rowwise(change, squares.reshape(p, -1)).reshape(len(change), p, -1)
             inner = sandwich(batch, bread, scores - moved)
         elif spread:
-            noise = batch.noise if isinstance(batch, Responses) else self.fitted.residuals
+            noise = batch.noise if isinstance(batch, ResponseBatch) else self.fitted.residuals
             inner = covariances(batch, bread, self.rows, noise - rowwise(change, self.rows), 1.0)
         changes = weighted_sums(
             np.ascontiguousarray(change)[None], np.ascontiguousarray(self.basis[:, None])
@@ -184,29 +186,31 @@ class LinearFit(Fit):
         gradient = self.output.gradient if self.output.matrix is None else self.output.matrix
         return gradient @ self.basis
 
-    def effective_units(self, units: Units) -> Array:
+    def effective_units(self, design: SamplingDesign) -> Array:
         """Return how many units each component (c,) rests on, if the noise were even.
 
         This is the effective number of clusters of Carter, Schnepel and Steigerwald (2017).
         """
         counts = []
         for direction in self.directions:
-            shares = units.totals(((direction @ self.rows) ** 2)[None, None])
+            shares = design.totals(((direction @ self.rows) ** 2)[None, None])
             shares = shares / shares.sum()
             counts.append(1 / (shares**2).sum())
         return np.array(counts)
 
-    def by_unit(self, units: Units) -> tuple[Array, Array]:
-        """Give each unit's Q'Q (p, p, U) and Q'e (p, U)."""
+    def by_unit(self, design: SamplingDesign) -> tuple[Array, Array]:
+        """Return each unit's Q'Q (p, p, U) and Q'e (p, U)."""
         if self._held:
-            sums = units.summed(self.features)[:, 0]
+            sums = design.summed(self.features)[:, 0]
         else:
             pairs = [(a, b) for i, a in enumerate(self.rows) for b in self.rows[: i + 1]]
             pairs += [(row, self.fitted.residuals) for row in self.rows]
-            sums = np.array([units.totals((a * b)[None, None])[0, 0] for a, b in pairs])
+            sums = np.array([design.totals((a * b)[None, None])[0, 0] for a, b in pairs])
         i, j = np.indices((self.parameters,) * 2)
         high = np.maximum(i, j)
-        return sums[high * (high + 1) // 2 + np.minimum(i, j)], sums[self._split : self.needs.width]
+        return sums[high * (high + 1) // 2 + np.minimum(i, j)], sums[
+            self._split : self.reading.width
+        ]
 
     def mean_response(self, parameters: Array) -> Array:
         kept = self.coordinates.kept

@@ -20,7 +20,7 @@ class Loss(NamedTuple):
     wants: str = "prediction"  # or "probabilities", of each class, or a "score"
 
     def no_information(self, truth: Array, predicted: Array, rng: np.random.Generator) -> float:
-        """Give the mean loss over all pairs of a response and a prediction.
+        """Return the mean loss over all pairs of a response and a prediction.
 
         Where those are very many, and no formula is known, it is taken over random pairings.
         """

@@ -25,7 +25,7 @@ class Coordinates(NamedTuple):
     null: Array  # (p, p − r): changes of the coefficients that change no fitted value
 
     def rows(self, predictors: Array) -> Array:
-        """Give the coordinates (r, n) of rows."""
+        """Return the coordinates (r, n) of rows."""
         return self.unmix.T @ (predictors - self.shift).T
 
     def lost(self, functions: Array) -> Array:

@@ -6,12 +6,12 @@ from dataclasses import KW_ONLY, dataclass, replace
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import FREQUENCY, Table
-from restrap.data.units import Units
+from restrap.data.dataset import FREQUENCY, Dataset
+from restrap.data.design import SamplingDesign
 from restrap.errors import whole_number
 from restrap.kernels.rows import without_replacement
 from restrap.schemes.base import FROM_QUANTILES, Sampler, Scheme, Subject, Terms
-from restrap.schemes.stream import PILOT, Stream, fitting
+from restrap.schemes.randomness import PILOT, RandomKey, batch_size_for
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,20 +48,22 @@ class LittleBags(Scheme):
             whole_number("The size of LittleBags", self.size, 2)
 
     def size_for(self, rows: int) -> int:
-        """Give the rows in a bag."""
+        """Return the rows in a bag."""
         if (self.size or 0) > rows:
             raise ValueError(f"The size of LittleBags must be at most the {rows:,} rows.")
         return self.size or math.ceil(rows**0.7)
 
-    def plan(self, subject: Subject, stream: Stream) -> Sampler:
-        table = subject.table
-        picks = np.empty((1, self.bags, self.size_for(table.size)), np.int64)
-        without_replacement(stream.children(PILOT).keys, 0, table.size, picks)
-        return Bagger(self, subject, stream, [table.subset(own) for own in picks[0]], table.size)
+    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
+        dataset = subject.dataset
+        picks = np.empty((1, self.bags, self.size_for(dataset.size)), np.int64)
+        without_replacement(random_key.children(PILOT).keys, 0, dataset.size, picks)
+        return Bagger(
+            self, subject, random_key, [dataset.subset(own) for own in picks[0]], dataset.size
+        )
 
 
-def weighed(bag: Table, weights: Array | float) -> Table:
-    """Give a bag whose rows stand for as many as their weights."""
+def weighed(bag: Dataset, weights: Array | float) -> Dataset:
+    """Return a bag whose rows stand for as many as their weights."""
     return replace(bag, columns={**bag.columns, FREQUENCY: np.full(bag.size, weights, np.float64)})
 
 
@@ -74,25 +76,27 @@ class Bagger(Sampler):
         self,
         scheme: LittleBags,
         subject: Subject,
-        stream: Stream,
-        bags: list[Table],
+        random_key: RandomKey,
+        bags: list[Dataset],
         rows: int,
         estimates: Array | None = None,
     ) -> None:
         size = scheme.size_for(rows)
-        super().__init__(replace(scheme, size=size), subject, Units.of(subject.table), stream)
+        super().__init__(
+            replace(scheme, size=size), subject, SamplingDesign.of(subject.dataset), random_key
+        )
         self._bags, self._rows = [replace(bag, shuffled=True) for bag in bags], rows
         self._centres = [subject.evaluate(weighed(bag, rows / bag.size)) for bag in self._bags]
         gaps = (np.hstack(self._centres).T if estimates is None else estimates) - subject.estimate
         self.state(error_between_bags=np.sqrt((gaps**2).mean(axis=0) * size / rows))
         # A bag's own variance has divisor size, and the bags pool their degrees of freedom.
-        degrees = min(rows, len(bags) * size) - 1
-        self.state(degrees=degrees, retained=1 - 1 / size, details={"size": size}, rows=rows)
+        df = min(rows, len(bags) * size) - 1
+        self.state(df=df, variance_ratio=1 - 1 / size, details={"size": size}, rows=rows)
 
-    def draw(self, start: int, stop: int) -> Table:
+    def draw(self, start: int, stop: int) -> Dataset:
         bag = self._bags[start % len(self._bags)]
         chances = np.full(bag.size, 1 / bag.size)
-        return weighed(bag, self.stream.generator(start).multinomial(self._rows, chances))
+        return weighed(bag, self.random_key.generator(start).multinomial(self._rows, chances))
 
     def replicates(self, start: int, stop: int) -> Array:
         changes = [
@@ -107,4 +111,4 @@ class Bagger(Sampler):
 
     @property
     def batch_size(self) -> int:
-        return fitting(2**25, self.draws)
+        return batch_size_for(2**25, self.draws)

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.source import Source
-from restrap.data.table import Table
-from restrap.data.units import Units
-from restrap.schemes.batch import Batch, Whole
+from restrap.data.dataset import Dataset
+from restrap.data.design import SamplingDesign
+from restrap.data.reader import ColumnReader
+from restrap.schemes.batch import Batch, OriginalSample
 from restrap.schemes.centring import LONGER, shift_of_limit
-from restrap.schemes.stream import PILOT, Stream, fitting
+from restrap.schemes.randomness import PILOT, RandomKey, batch_size_for
 
 # Interval methods, grouped by what they need of a scheme.
 FROM_ROOTS = ("normal", "basic")
@@ -24,7 +24,7 @@ FROM_INDEPENDENT_ROWS = ("order_statistic", "clopper_pearson", "wilson")
 USUAL_CHOICES = ("studentized", "expanded_bca", "expanded")
 
 
-class Needs(NamedTuple):
+class Reading(NamedTuple):
     """How a statistic reads a batch."""
 
     weights: bool = False  # more than sums of features
@@ -36,14 +36,14 @@ class Needs(NamedTuple):
 class Subject(Protocol):
     """The statistic on its data, as a scheme sees it."""
 
-    data: Table
-    table: Table  # the data, or the same with identical rows merged
-    needs: Needs
+    data: Dataset
+    dataset: Dataset  # the data, or the same with identical rows merged
+    reading: Reading
     evaluator: Any
     estimate: Array
 
-    def evaluate(self, draws: Batch | Table) -> Array:
-        """Give the statistic (K, B) on a batch, or on a stack of new data sets."""
+    def evaluate(self, draws: Batch | Dataset) -> Array:
+        """Return the statistic (K, B) on a batch, or on a stack of new data sets."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,11 +53,11 @@ class Scheme(ABC):
     stacks: ClassVar[bool] = False  # one sampler can serve several data sets of equal size
     merges_rows: ClassVar[bool] = False  # identical rows may be held as one, with a frequency
 
-    def request(self, source: Source) -> None:  # noqa: B027
+    def request(self, reader: ColumnReader) -> None:  # noqa: B027
         """Ask for the columns that the scheme needs."""
 
     @abstractmethod
-    def plan(self, subject: Subject, stream: Stream) -> "Sampler":
+    def plan(self, subject: Subject, random_key: RandomKey) -> "Sampler":
         """Settle whatever depends on the data."""
 
     def __repr__(self) -> str:
@@ -85,8 +85,8 @@ class Terms(NamedTuple):
     scheme: Any = None  # with whatever was chosen from the data filled in
     details: Mapping[str, Any] = {}  # those choices, by name
     unit: str = "row"
-    degrees: Any = 0  # of freedom of the bootstrap variance
-    retained: Any = 1.0  # that variance's expected share of the true one
+    df: Any = 0  # of freedom of the bootstrap variance
+    variance_ratio: Any = 1.0  # that variance's expected share of the true one
     scale: Any = 1.0  # takes the spread of replicates to the estimate's own
     inner_scale: Any = 1.0  # does the same for a standard error within a resample
     lone_strata: int = 0  # strata of one unit, which add no variance
@@ -108,16 +108,18 @@ class Sampler(ABC):
     terms: Terms
     gives_rows = True  # its draws can be had as data sets, cheaply
 
-    def __init__(self, scheme: Scheme, subject: Subject, units: Units, stream: Stream) -> None:
-        self.subject, self.units, self.stream = subject, units, stream
-        total, strata = int(units.sizes.sum()), len(units.sizes)
+    def __init__(
+        self, scheme: Scheme, subject: Subject, design: SamplingDesign, random_key: RandomKey
+    ) -> None:
+        self.subject, self.design, self.random_key = subject, design, random_key
+        total, strata = int(design.sizes.sum()), len(design.sizes)
         self.state(
             scheme=scheme,
-            unit=units.noun,
-            unlike_units=units.clustered or strata > 1,
-            degrees=total - strata,
-            retained=1 - strata / total,
-            lone_strata=int((units.sizes == 1).sum()) if strata > 1 else 0,
+            unit=design.noun,
+            unlike_units=design.clustered or strata > 1,
+            df=total - strata,
+            variance_ratio=1 - strata / total,
+            lone_strata=int((design.sizes == 1).sum()) if strata > 1 else 0,
         )
 
     def state(self, **terms: Any) -> None:
@@ -125,44 +127,46 @@ class Sampler(ABC):
         self.terms = self.terms._replace(**terms)
 
     @abstractmethod
-    def draw(self, start: int, stop: int) -> Batch | Table:
-        """Give resamples start to stop, as a batch or as a stack of new data sets."""
+    def draw(self, start: int, stop: int) -> Batch | Dataset:
+        """Return resamples start to stop, as a batch or as a stack of new data sets."""
 
     def prepare(self, count: int, runner: Any) -> None:  # noqa: B027
         """Do whatever must precede the first count resamples."""
 
     def replicates(self, start: int, stop: int) -> Array:
-        """Give the statistic (K, B) on resamples start to stop."""
+        """Return the statistic (K, B) on resamples start to stop."""
         return self.subject.evaluate(self.draw(start, stop))
 
     @property
     def draws(self) -> int:
         """The work of one resample, counted in draws."""
-        return self.units.count * self.units.table.stack
+        return self.design.count * self.design.dataset.stack
 
     @property
     def batch_size(self) -> int:
         """The resamples to draw at a time, so that memory stays bounded."""
-        table, needs = self.units.table, self.subject.needs
-        return fitting(2**18 if needs.rows else 2**19, table.stack * max(table.size, needs.width))
+        dataset, reading = self.design.dataset, self.subject.reading
+        return batch_size_for(
+            2**18 if reading.rows else 2**19, dataset.stack * max(dataset.size, reading.width)
+        )
 
     def centre(self) -> Array:
-        """Give T(P̂), the value (K,) of the statistic in the world that resamples come from."""
+        """Return T(P̂), the value (K,) of the statistic in the world that resamples come from."""
         return self.subject.estimate
 
     def whole(self) -> Batch:
-        """Give the data themselves in the form of this sampler's batches."""
-        return Whole(self.units)
+        """Return the data themselves in the form of this sampler's batches."""
+        return OriginalSample(self.design)
 
     def inner(self) -> Scheme:
-        """Give the scheme that resamples a resample."""
+        """Return the scheme that resamples a resample."""
         return self.terms.scheme
 
 
 def check_simulable(scheme: Scheme, subject: Subject) -> None:
     """Check that new values for the user's columns would reach the statistic."""
-    table, is_model = subject.table, hasattr(subject.evaluator, "is_linear")
-    if is_model or not table.measured or len(table.measured) < len(table.profiles):
+    dataset, is_model = subject.dataset, hasattr(subject.evaluator, "is_linear")
+    if is_model or not dataset.measured or len(dataset.measured) < len(dataset.profiles):
         raise ValueError(
             f"{type(scheme).__name__} simulates columns of numbers, so it cannot serve a "
             "regression, class labels, or weights given as an array. Use another scheme, such "
@@ -174,18 +178,18 @@ class Simulator(Sampler):
     """A sampler whose world is a model, so that it can give a data set of any size."""
 
     @abstractmethod
-    def simulate(self, stream: Stream, start: int, stop: int, size: int) -> Batch | Table:
-        """Give data sets start to stop of a stream, with the given number of rows."""
+    def simulate(self, random_key: RandomKey, start: int, stop: int, size: int) -> Batch | Dataset:
+        """Return data sets start to stop of a stream, with the given number of rows."""
 
-    def draw(self, start: int, stop: int) -> Batch | Table:
-        return self.simulate(self.stream, start, stop, self.units.table.size)
+    def draw(self, start: int, stop: int) -> Batch | Dataset:
+        return self.simulate(self.random_key, start, stop, self.design.dataset.size)
 
     def centre(self) -> Array:
         """Return the statistic's limit in the model, found from data sets eight times as long.
 
         It is the estimate unless they show otherwise, as for a median under a normal model.
         """
-        size, estimate = self.units.table.size, self.subject.estimate
+        size, estimate = self.design.dataset.size, self.subject.estimate
         usual = self._pilot(size)
         try:
             long = self._pilot(LONGER * size)
@@ -196,8 +200,12 @@ class Simulator(Sampler):
 
     def _pilot(self, size: int) -> Array:
         """Return the statistic (K, 128) on data sets with this many rows."""
-        count, stream, step = 128, self.stream.children(PILOT), max(1, self.batch_size // LONGER)
+        count, random_key, step = (
+            128,
+            self.random_key.children(PILOT),
+            max(1, self.batch_size // LONGER),
+        )
         return np.hstack([
-            self.subject.evaluate(self.simulate(stream, at, min(at + step, count), size))
+            self.subject.evaluate(self.simulate(random_key, at, min(at + step, count), size))
             for at in range(0, count, step)
         ])  # fmt: skip

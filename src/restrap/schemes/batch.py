@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import Table
-from restrap.data.units import Pairs, Units
+from restrap.data.dataset import Dataset
+from restrap.data.design import Pairs, SamplingDesign
 from restrap.kernels.products import weighted_sums
 from restrap.kernels.rows import tally
 
@@ -21,9 +21,9 @@ from restrap.kernels.rows import tally
 class Batch(ABC):
     """B resamples of each of G data sets."""
 
-    def __init__(self, units: Units, count: int) -> None:
-        self.units = units
-        self.shape = (units.table.stack, count)
+    def __init__(self, design: SamplingDesign, count: int) -> None:
+        self.design = design
+        self.shape = (design.dataset.stack, count)
 
     @cached_property
     def weights(self) -> Array:
@@ -40,35 +40,37 @@ class Batch(ABC):
     @cached_property
     def size(self) -> Any:
         """The number of rows in each resample: one number, or (G, B)."""
-        if self.units.varying:
-            return self.unit_sums(self.units.rows_each)[0]
-        return self.units.table.count
+        if self.design.varying:
+            return self.unit_sums(self.design.rows_each)[0]
+        return self.design.dataset.count
 
     def stands_for(self, size: Any) -> Any:
-        """Give the number of rows that a total over a resample of this size should cover."""
-        return size * self.units.table.inflation
+        """Return the number of rows that a total over a resample of this size should cover."""
+        return size * self.design.dataset.inflation
 
     def row_weights(self) -> Array:
-        """Give the weight (G, B, n) of each row."""
-        units = self.units
-        weights = self.weights if units.of_row is None else self.weights.take(units.of_row, axis=-1)
-        return weights if units.mass is None else weights * units.mass
+        """Return the weight (G, B, n) of each row."""
+        design = self.design
+        weights = (
+            self.weights if design.of_row is None else self.weights.take(design.of_row, axis=-1)
+        )
+        return weights if design.mass is None else weights * design.mass
 
     def sums(self, features: Array) -> Array:
         """Sum features (k, G, n) of rows; the number of rows follows where it varies."""
-        return self.unit_sums(self.units.summed(features))
+        return self.unit_sums(self.design.summed(features))
 
     def sums_and_covariances(self, features: Array, pairs: Pairs) -> tuple[Array, Array, Array]:
         """Also estimate, within each resample, the covariance of some pairs of those sums.
 
         Returns the sums, the covariances, and the raw products that they were cut from.
         """
-        totals, edges = self.units.summed(features, pairs), self.units.edges
+        totals, edges = self.design.summed(features, pairs), self.design.edges
         k = len(totals) - len(pairs)
         both = self.unit_sums(totals)
         sums, products = both[:k], both[k:]
         covariances = products
-        for size, (first, last) in zip(self.units.sizes, itertools.pairwise(edges), strict=True):
+        for size, (first, last) in zip(self.design.sizes, itertools.pairwise(edges), strict=True):
             own = sums
             if len(edges) > 2:
                 weights, part = self.weights[..., first:last], totals[:k, :, first:last]
@@ -80,104 +82,104 @@ class Batch(ABC):
             covariances = np.add(centring, covariances, out=centring)
         return sums, covariances, products
 
-    def tables(self) -> Iterator[Table]:
-        """Give one data set's resamples as data sets, in order, in one or more stacks."""
-        (weights,), every = self.weights, np.arange(self.units.count)
+    def datasets(self) -> Iterator[Dataset]:
+        """Return one data set's resamples as data sets, in order, in one or more stacks."""
+        (weights,), every = self.weights, np.arange(self.design.count)
         for counts in weights:
-            yield from self.units.tables(np.repeat(every, counts.astype(np.intp))[None, None])
+            yield from self.design.datasets(np.repeat(every, counts.astype(np.intp))[None, None])
 
     def draw_now(self) -> None:  # noqa: B027
         """Do now whatever drawing has been put off."""
 
     def vectors(self) -> list[Array] | None:
-        """Give the user's vectors (B, n) resampled, if there is a quicker way than tables."""
+        """Return the user's vectors (B, n) resampled, if there is a quicker way than tables."""
         return None
 
-    def within(self, units: Units) -> "Batch":
-        """Give the same draws of clusters that hold only some of their rows."""
-        return Weighted(units, self.weights)
+    def within(self, design: SamplingDesign) -> "Batch":
+        """Return the same draws of clusters that hold only some of their rows."""
+        return WeightBatch(design, self.weights)
 
 
-class Weighted(Batch):
+class WeightBatch(Batch):
     """Resamples given by their weights."""
 
-    def __init__(self, units: Units, weights: Array) -> None:
-        super().__init__(units, weights.shape[1])
+    def __init__(self, design: SamplingDesign, weights: Array) -> None:
+        super().__init__(design, weights.shape[1])
         self._given = weights
 
     def _weights(self) -> Array:
         return self._given
 
 
-class Picked(Batch):
+class IndexBatch(Batch):
     """Resamples given by the units (G, B, m) that they hold, in the order drawn."""
 
-    def __init__(self, units: Units, picks: Array) -> None:
-        super().__init__(units, picks.shape[1])
+    def __init__(self, design: SamplingDesign, picks: Array) -> None:
+        super().__init__(design, picks.shape[1])
         self.picks = picks
 
     def _weights(self) -> Array:
-        counts = np.zeros((*self.shape, self.units.count))
+        counts = np.zeros((*self.shape, self.design.count))
         tally(self.picks, counts)
         return counts
 
     @cached_property
     def size(self) -> Any:
-        return super().size if self.units.varying else self.picks.shape[-1]
+        return super().size if self.design.varying else self.picks.shape[-1]
 
-    def tables(self) -> Iterator[Table]:
-        return self.units.tables(self.picks)
+    def datasets(self) -> Iterator[Dataset]:
+        return self.design.datasets(self.picks)
 
 
-class Whole(Batch):
+class OriginalSample(Batch):
     """The data themselves, as a batch of one."""
 
-    def __init__(self, units: Units) -> None:
-        super().__init__(units, 1)
+    def __init__(self, design: SamplingDesign) -> None:
+        super().__init__(design, 1)
 
     def _weights(self) -> Array:
-        weights = np.ones((*self.shape, self.units.count))
-        return weights if self.units.frequency is None else weights * self.units.frequency
+        weights = np.ones((*self.shape, self.design.count))
+        return weights if self.design.frequency is None else weights * self.design.frequency
 
     def unit_sums(self, features: Array) -> Array:
-        frequency = self.units.frequency
+        frequency = self.design.frequency
         return (features if frequency is None else features * frequency).sum(-1, keepdims=True)
 
-    def tables(self) -> Iterator[Table]:
-        yield self.units.table
+    def datasets(self) -> Iterator[Dataset]:
+        yield self.design.dataset
 
-    def within(self, units: Units) -> Batch:
-        return Whole(Units.of(units.table))
+    def within(self, design: SamplingDesign) -> Batch:
+        return OriginalSample(SamplingDesign.of(design.dataset))
 
 
-class LeftOut(Batch):
+class JackknifeBatch(Batch):
     """The data without each of the groups start to stop in turn.
 
     groups gives each unit's group as a byte; without it, every unit is a group of its own.
     """
 
-    def __init__(self, units: Units, groups: Array | None, start: int, stop: int) -> None:
-        super().__init__(units, stop - start)
+    def __init__(self, design: SamplingDesign, groups: Array | None, start: int, stop: int) -> None:
+        super().__init__(design, stop - start)
         self._groups, self._span = groups, slice(start, stop)
-        self._whole = Whole(units)
+        self._whole = OriginalSample(design)
 
     def _weights(self) -> Array:
-        groups = np.arange(self.units.count) if self._groups is None else self._groups
+        groups = np.arange(self.design.count) if self._groups is None else self._groups
         left_out = (
             groups == np.arange(self._span.start, self._span.stop, dtype=groups.dtype)[:, None]
         )
-        if self.units.frequency is not None:
+        if self.design.frequency is not None:
             return self._whole.weights - left_out
         return np.repeat(~left_out[None], self.shape[0], axis=0).view(np.uint8)
 
-    def tables(self) -> Iterator[Table]:
+    def datasets(self) -> Iterator[Dataset]:
         (weights,) = self.weights
-        if self._groups is None and self.units.of_row is None:  # all of one size, so they stack
-            return self.units.tables(weights.nonzero()[1].reshape(1, len(weights), -1))
+        if self._groups is None and self.design.of_row is None:  # all of one size, so they stack
+            return self.design.datasets(weights.nonzero()[1].reshape(1, len(weights), -1))
         return (
             own
             for kept in weights
-            for own in self.units.tables(kept.view(bool).nonzero()[0][None, None])
+            for own in self.design.datasets(kept.view(bool).nonzero()[0][None, None])
         )
 
     def _by_group(self, values: Array) -> Array:
@@ -186,7 +188,7 @@ class LeftOut(Batch):
             return values[..., self._span]
         totals = np.zeros((*values.shape[:-1], 256))
         for at in np.ndindex(values.shape[:-1]):
-            for first in range(0, self.units.count, 2**16):  # bincount widens its indices
+            for first in range(0, self.design.count, 2**16):  # bincount widens its indices
                 part = slice(first, first + 2**16)
                 totals[at] += np.bincount(self._groups[part], values[at][part], 256)
         return totals[..., self._span]
@@ -196,8 +198,8 @@ class LeftOut(Batch):
 
     @cached_property
     def size(self) -> Any:
-        if self.units.varying:
+        if self.design.varying:
             return super().size
         if self._groups is None:
-            return self.units.table.count - 1
-        return self.units.count - self._by_group(np.broadcast_to(1.0, (1, self.units.count)))
+            return self.design.dataset.count - 1
+        return self.design.count - self._by_group(np.broadcast_to(1.0, (1, self.design.count)))

@@ -9,15 +9,15 @@ from functools import cached_property
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.source import Source
-from restrap.data.table import Table
-from restrap.data.units import Units
+from restrap.data.dataset import Dataset
+from restrap.data.design import SamplingDesign
+from restrap.data.reader import ColumnReader
 from restrap.errors import one_of
 from restrap.kernels.series import Runs, block_rows, block_sums
 from restrap.schemes.base import FROM_QUANTILES, Sampler, Scheme, Simulator, Subject, Terms
-from restrap.schemes.batch import Batch, Picked
+from restrap.schemes.batch import Batch, IndexBatch
 from restrap.schemes.dependence import Dependence
-from restrap.schemes.stream import Stream, fitting
+from restrap.schemes.randomness import RandomKey, batch_size_for
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,11 +54,11 @@ class Blocks(Scheme):
         if self.kind != "stationary" and self.length % 1:
             raise ValueError(f"{self.kind} blocks need a whole length, not {self.length}.")
 
-    def request(self, source: Source) -> None:
-        source.keep_time()
+    def request(self, reader: ColumnReader) -> None:
+        reader.keep_time()
 
-    def plan(self, subject: Subject, stream: Stream) -> Sampler:
-        n, geometric = subject.table.size, self.kind == "stationary"
+    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
+        n, geometric = subject.dataset.size, self.kind == "stationary"
         found = [Dependence.of(series) for series in subject.evaluator.series()]
         length = self.length
         if length is None:
@@ -69,14 +69,14 @@ class Blocks(Scheme):
                 f"The block length ({length:g}) must be below the number of rows ({n}). "
                 "Give a shorter one, or leave it out to have it chosen."
             )
-        sampler = _Joiner(replace(self, length=length), subject, stream)
+        sampler = _Joiner(replace(self, length=length), subject, random_key)
         # Blocks are a lag window: its width sets the degrees of freedom. Variance is lost to
         # centring on the sample's mean, and to the dependence that is cut at the joins.
         cut = max([0.0, *(each.reach for each in found)]) / length
         width = (2 * length - 1) if geometric else length
         sampler.state(
-            degrees=min(n - 1, (1 if geometric else 1.5) * n / length),
-            retained=max(1 - width / n, 0.25) / (1 + min(cut, 1)),
+            df=min(n - 1, (1 if geometric else 1.5) * n / length),
+            variance_ratio=max(1 - width / n, 0.25) / (1 + min(cut, 1)),
             details={"length": length},
             unit="block",
         )
@@ -86,41 +86,45 @@ class Blocks(Scheme):
 class _Joiner(Simulator):
     terms = Terms(FROM_QUANTILES, ("expanded",), nests=False)
 
-    def __init__(self, scheme: Blocks, subject: Subject, stream: Stream) -> None:
-        super().__init__(scheme, subject, Units.of(subject.table), stream)
+    def __init__(self, scheme: Blocks, subject: Subject, random_key: RandomKey) -> None:
+        super().__init__(scheme, subject, SamplingDesign.of(subject.dataset), random_key)
         self._length, self._kind = float(scheme.length or 1), scheme.kind
 
-    def simulate(self, stream: Stream, start: int, stop: int, size: int) -> Batch:
-        n, length = self.units.count, self._length
+    def simulate(self, random_key: RandomKey, start: int, stop: int, size: int) -> Batch:
+        n, length = self.design.count, self._length
         openings = n - int(length) + 1 if self._kind == "moving" else n
         geometric = self._kind == "stationary" and length > 1
-        runs = Runs(stream.keys[0], start, stop - start, n, size, openings, length, geometric)
-        return _Joined(self.units, runs)
+        runs = Runs(random_key.keys[0], start, stop - start, n, size, openings, length, geometric)
+        return _Joined(self.design, runs)
 
     def centre(self) -> Array:
         # A user's function sees the joins, which weaken any lagged statistic.
-        return super().centre() if self.subject.needs.rows else self.subject.estimate
+        return super().centre() if self.subject.reading.rows else self.subject.estimate
 
     @property
     def draws(self) -> int:
-        n = self.units.count
-        return n if self.subject.needs.weights else math.ceil(20 * n / self._length)
+        n = self.design.count
+        return n if self.subject.reading.weights else math.ceil(20 * n / self._length)
 
     @property
     def batch_size(self) -> int:
-        needs = self.subject.needs
-        return super().batch_size if needs.weights else fitting(2**23, self.draws * needs.width)
+        reading = self.subject.reading
+        return (
+            super().batch_size
+            if reading.weights
+            else batch_size_for(2**23, self.draws * reading.width)
+        )
 
 
 class _Joined(Batch):
-    def __init__(self, units: Units, runs: Runs) -> None:
-        super().__init__(units, runs.resamples)
+    def __init__(self, design: SamplingDesign, runs: Runs) -> None:
+        super().__init__(design, runs.resamples)
         self._runs = runs
         self.size = runs.size
 
     @cached_property
-    def _picked(self) -> Picked:
-        return Picked(self.units, block_rows(self._runs))
+    def _picked(self) -> IndexBatch:
+        return IndexBatch(self.design, block_rows(self._runs))
 
     def _weights(self) -> Array:
         return self._picked.weights
@@ -129,7 +133,7 @@ class _Joined(Batch):
         def twice_round() -> Array:
             return np.hstack([np.zeros((len(features), 1)), *[features[:, 0]] * 2]).cumsum(axis=1)
 
-        return block_sums(self._runs, self.units.memo.of(features, twice_round, "prefix sums"))
+        return block_sums(self._runs, self.design.memo.of(features, twice_round, "prefix sums"))
 
-    def tables(self) -> Iterator[Table]:
-        return self._picked.tables()
+    def datasets(self) -> Iterator[Dataset]:
+        return self._picked.datasets()

@@ -36,6 +36,6 @@ class Dependence(NamedTuple):
         return cls(float(2 * lags @ tapered / total) if total else 0.0, n)
 
     def best_length(self, *, geometric: bool) -> float:
-        """Give the block length that best estimates the variance of the series' mean."""
+        """Return the block length that best estimates the variance of the series' mean."""
         length = ((1 if geometric else 1.5) * self.reach**2 * self.size) ** (1 / 3)
         return min(length, math.ceil(min(3 * math.sqrt(self.size), self.size / 3)))

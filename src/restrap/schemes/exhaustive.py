@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from restrap.data.units import Units
+from restrap.data.design import SamplingDesign
 from restrap.schemes.base import Sampler, Scheme, Subject
-from restrap.schemes.batch import Batch, Picked
+from restrap.schemes.batch import Batch, IndexBatch
+from restrap.schemes.multinomial import MultinomialSampler
+from restrap.schemes.randomness import RandomKey
 from restrap.schemes.rows import IID
-from restrap.schemes.stream import Stream
-from restrap.schemes.urn import Urn
 
 MOST_ROWS = 8
 
@@ -28,23 +28,23 @@ class Exhaustive(Scheme):
     (256, 0.875)
     """
 
-    def plan(self, subject: Subject, stream: Stream) -> Sampler:
-        n = subject.table.size
+    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
+        n = subject.dataset.size
         if n > MOST_ROWS:
             raise ValueError(
                 f"Exhaustive() is limited to {MOST_ROWS} rows ({MOST_ROWS**MOST_ROWS:,} "
                 f"resamples), and the data have {n:,}. Use rs.IID()."
             )
-        sampler = _Listing(self, subject, Units.of(subject.table), stream)
+        sampler = _Listing(self, subject, SamplingDesign.of(subject.dataset), random_key)
         sampler.state(exhaustive=n**n)
         return sampler
 
 
-class _Listing(Urn):
+class _Listing(MultinomialSampler):
     def draw(self, start: int, stop: int) -> Batch:
-        n = self.units.count
+        n = self.design.count
         digits = np.unravel_index(np.arange(start, stop), (n,) * n)
-        return Picked(self.units, np.stack(digits, axis=-1)[None])
+        return IndexBatch(self.design, np.stack(digits, axis=-1)[None])
 
     def inner(self) -> Scheme:
         return IID()

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.source import Position, Source
-from restrap.data.table import Table
-from restrap.data.units import Units
+from restrap.data.dataset import Dataset
+from restrap.data.design import SamplingDesign
+from restrap.data.reader import ColumnReader, Position
 from restrap.schemes.base import (
     FROM_NESTING,
     FROM_QUANTILES,
@@ -24,7 +24,7 @@ from restrap.schemes.base import (
 )
 from restrap.schemes.centring import LONGER
 from restrap.schemes.families import fit_family, is_family
-from restrap.schemes.stream import Stream, fitting
+from restrap.schemes.randomness import RandomKey, batch_size_for
 
 Draw = Callable[[np.random.Generator, int, int], Array]  # (rng, count, n) → (count, n, d)
 
@@ -85,21 +85,21 @@ class Parametric(Scheme):
                 )
         vars(self).update(family=family, fit=fit, simulate=simulate, fixed=fixed or None)
 
-    def request(self, source: Source) -> None:
+    def request(self, reader: ColumnReader) -> None:
         if self.fit:
-            source.keep_members()
+            reader.keep_members()
 
-    def plan(self, subject: Subject, stream: Stream) -> Sampler:
-        table = subject.table
+    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
+        dataset = subject.dataset
         check_simulable(self, subject)
         if self.fit and self.simulate:
-            parameters = self.fit(*next(table.arguments()))
-            draw: Draw = _UserDraws(self.simulate, parameters, table.measured, table.size)
+            parameters = self.fit(*next(dataset.arguments()))
+            draw: Draw = _UserDraws(self.simulate, parameters, dataset.measured, dataset.size)
         else:
-            values = np.stack([table.finite(key)[0] for key in table.measured], axis=-1)
+            values = np.stack([dataset.finite(key)[0] for key in dataset.measured], axis=-1)
             parameters = fit_family(self.family, values, self.fixed or {}, _ADVICE)
             draw = partial(_family_draws, self.family, parameters)
-        sampler = _Model(self, subject, stream, draw)
+        sampler = _Model(self, subject, random_key, draw)
         sampler.state(details={"parameters": parameters}, compiled=not self.fit)
         return sampler
 
@@ -135,15 +135,15 @@ class _UserDraws:
         return True
 
     def _data_set(self, rng: np.random.Generator, size: int) -> Array:
-        source = Source(self.simulate(rng, size, self.parameters))
-        if source.size != size or len(source.names) <= max(self.keys):
+        reader = ColumnReader(self.simulate(rng, size, self.parameters))
+        if reader.size != size or len(reader.names) <= max(self.keys):
             raise ValueError(
                 f"simulate(rng, n, parameters) must return n rows laid out like the data; asked "
-                f"for {size}, it gave {source.size} rows of {len(source.names)} columns."
+                f"for {size}, it gave {reader.size} rows of {len(reader.names)} columns."
             )
-        wanted = [source.number(Position(key)) for key in self.keys]
-        table = source.table()
-        return np.stack([table[key][0] for key in wanted], axis=-1)
+        wanted = [reader.number(Position(key)) for key in self.keys]
+        dataset = reader.dataset()
+        return np.stack([dataset[key][0] for key in wanted], axis=-1)
 
 
 class _Model(Simulator):
@@ -154,17 +154,21 @@ class _Model(Simulator):
         assumes_independence=True,
     )
 
-    def __init__(self, scheme: Parametric, subject: Subject, stream: Stream, draw: Draw) -> None:
-        super().__init__(scheme, subject, Units.of(subject.table), stream)
+    def __init__(
+        self, scheme: Parametric, subject: Subject, random_key: RandomKey, draw: Draw
+    ) -> None:
+        super().__init__(scheme, subject, SamplingDesign.of(subject.dataset), random_key)
         self._draw = draw
 
-    def simulate(self, stream: Stream, start: int, stop: int, size: int) -> Table:
+    def simulate(self, random_key: RandomKey, start: int, stop: int, size: int) -> Dataset:
         # A family's draws may depend on how many are asked for, so whole chunks are made.
-        chunk = fitting(2**15, size, 512) if self.terms.compiled else 1
-        (drawn,) = stream.generate(start, stop, chunk, lambda rng, _: self._draw(rng, chunk, size))
-        table = self.units.table
-        return table.replacing({key: drawn[..., j] for j, key in enumerate(table.measured)})
+        chunk = batch_size_for(2**15, size, 512) if self.terms.compiled else 1
+        (drawn,) = random_key.generate(
+            start, stop, chunk, lambda rng, _: self._draw(rng, chunk, size)
+        )
+        dataset = self.design.dataset
+        return dataset.replacing({key: drawn[..., j] for j, key in enumerate(dataset.measured)})
 
     @property
     def draws(self) -> int:
-        return 30 * self.units.count
+        return 30 * self.design.count

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import Key, Table
-from restrap.data.units import Units
+from restrap.data.dataset import Dataset, Key
+from restrap.data.design import SamplingDesign
 from restrap.kernels.products import weighted_sums
 from restrap.kernels.rows import take, with_replacement
 from restrap.schemes.base import FROM_NESTING, FROM_QUANTILES, Sampler, Scheme, Subject, Terms
 from restrap.schemes.batch import Batch
 from restrap.schemes.families import fit_family, is_family
-from restrap.schemes.stream import Stream, fitting
+from restrap.schemes.randomness import RandomKey, batch_size_for
 
 
 class Fitted(NamedTuple):
@@ -25,16 +25,16 @@ class Fitted(NamedTuple):
     residuals: Array
     root_weights: Any
     rescaled: Callable[[], Array]  # residuals that are as large as the true noise
-    degrees: int
+    df: int
     simulate: Callable[[np.random.Generator, Array], Array] | None = None  # responses from means
     flexible: bool = False  # its residuals may be far smaller than the noise
 
 
-class Responses(Batch):
+class ResponseBatch(Batch):
     """New noise (B, n) around the fitted values. If even, it has one variance for all rows."""
 
-    def __init__(self, units: Units, fit: Fitted, noise: Array, *, even: bool) -> None:
-        super().__init__(units, len(noise))
+    def __init__(self, design: SamplingDesign, fit: Fitted, noise: Array, *, even: bool) -> None:
+        super().__init__(design, len(noise))
         self.fit, self.even, self._drawn = fit, even, noise
 
     @property
@@ -50,19 +50,19 @@ class Responses(Batch):
         return weighted_sums(self.noise[None], features)
 
     def _weights(self) -> Array:
-        return np.ones((*self.shape, self.units.count), np.uint8)
+        return np.ones((*self.shape, self.design.count), np.uint8)
 
-    def tables(self) -> Iterator[Table]:
-        yield self.units.table.replacing({self.fit.response: self.responses})
+    def datasets(self) -> Iterator[Dataset]:
+        yield self.design.dataset.replacing({self.fit.response: self.responses})
 
 
 def fitted_of(evaluator: Any) -> Fitted | None:
-    """Give a model's fit, or None for any other statistic."""
+    """Return a model's fit, or None for any other statistic."""
     return getattr(evaluator, "fitted", None)
 
 
 def fit_for(scheme: Scheme, subject: Subject, *, additive: bool) -> Fitted:
-    """Give the fit whose noise a scheme will draw, or say why it cannot."""
+    """Return the fit whose noise a scheme will draw, or say why it cannot."""
     fit = fitted_of(subject.evaluator)
     name = type(scheme).__name__
     if fit is None:
@@ -94,7 +94,7 @@ class Residual(Scheme):
 
     rescale: bool = True
 
-    def plan(self, subject: Subject, stream: Stream) -> Sampler:
+    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
         fit = fit_for(self, subject, additive=True)
         pool = fit.rescaled() if self.rescale else fit.residuals
         pool = pool[np.isfinite(pool)]  # a row of leverage 1 says nothing about the noise
@@ -102,10 +102,10 @@ class Residual(Scheme):
 
         def noise(start: int, stop: int) -> Array:
             picks = np.empty((1, stop - start, len(fit.values)), np.int64)
-            with_replacement(stream.keys, start, len(pool), picks)
+            with_replacement(random_key.keys, start, len(pool), picks)
             return take(pool, picks[0])
 
-        return _Noise(self, subject, stream, fit, noise, shrunk=not self.rescale)
+        return _Noise(self, subject, random_key, fit, noise, shrunk=not self.rescale)
 
 
 @dataclass(frozen=True, repr=False)
@@ -131,9 +131,9 @@ class ParametricResidual(Scheme):
         if self.family is not None and not (is_family(self.family) and hasattr(self.family, "pdf")):
             raise TypeError("family must be a continuous SciPy family, such as scipy.stats.t.")
 
-    def plan(self, subject: Subject, stream: Stream) -> Sampler:
+    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
         fit = fit_for(self, subject, additive=self.family is not None)
-        n, chunk = len(fit.values), fitting(2**15, len(fit.values), 512)
+        n, chunk = len(fit.values), batch_size_for(2**15, len(fit.values), 512)
         pool = fit.rescaled()
         pool = pool[np.isfinite(pool)]
         if self.family is not None:
@@ -141,7 +141,7 @@ class ParametricResidual(Scheme):
             law = self.family(*fit_family(self.family, pool[:, None], {}, advice))
             centre = law.mean() if np.isfinite(law.mean()) else law.median()
         spread = np.sqrt(
-            np.mean(pool**2) if fit.flexible else fit.residuals @ fit.residuals / fit.degrees
+            np.mean(pool**2) if fit.flexible else fit.residuals @ fit.residuals / fit.df
         )
 
         def draw(rng: np.random.Generator, _: int) -> Array:
@@ -153,9 +153,9 @@ class ParametricResidual(Scheme):
             return law.rvs((chunk, n), random_state=rng) - centre
 
         def noise(start: int, stop: int) -> Array:
-            return stream.generate(start, stop, chunk, draw)[0]
+            return random_key.generate(start, stop, chunk, draw)[0]
 
-        sampler = _Noise(self, subject, stream, fit, noise, shrunk=False)
+        sampler = _Noise(self, subject, random_key, fit, noise, shrunk=False)
         if self.family is not None:
             sampler.state(details={"parameters": law.args})
         return sampler
@@ -169,15 +169,17 @@ class Refitter(Sampler):
     even: bool
 
     def whole(self) -> Batch:
-        return Responses(self.units, self.fit, self.fit.residuals[None], even=self.even)
+        return ResponseBatch(self.design, self.fit, self.fit.residuals[None], even=self.even)
 
     @property
     def draws(self) -> int:
-        return 4 * self.units.table.size
+        return 4 * self.design.dataset.size
 
     @property
     def batch_size(self) -> int:
-        return max(4, fitting(2**19, max(self.units.table.size, self.subject.needs.width)))
+        return max(
+            4, batch_size_for(2**19, max(self.design.dataset.size, self.subject.reading.width))
+        )
 
 
 class _Noise(Refitter):
@@ -187,17 +189,17 @@ class _Noise(Refitter):
         self,
         scheme: Scheme,
         subject: Subject,
-        stream: Stream,
+        random_key: RandomKey,
         fit: Fitted,
         noise: Callable[[int, int], Array],
         *,
         shrunk: bool,
     ) -> None:
-        super().__init__(scheme, subject, Units.of(subject.table), stream)
+        super().__init__(scheme, subject, SamplingDesign.of(subject.dataset), random_key)
         self.fit, self._noise = fit, noise
         self.state(
-            retained=fit.degrees / len(fit.values) if shrunk else 1.0, assumes_independence=True
+            variance_ratio=fit.df / len(fit.values) if shrunk else 1.0, assumes_independence=True
         )
 
     def draw(self, start: int, stop: int) -> Batch:
-        return Responses(self.units, self.fit, self._noise(start, stop), even=True)
+        return ResponseBatch(self.design, self.fit, self._noise(start, stop), even=True)

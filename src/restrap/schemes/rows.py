@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from restrap.data.source import Source
-from restrap.data.table import CLUSTER, FREQUENCY, STRATUM, Table
-from restrap.data.units import Units
+from restrap.data.dataset import CLUSTER, FREQUENCY, STRATUM, Dataset
+from restrap.data.design import SamplingDesign
+from restrap.data.reader import ColumnReader
 from restrap.schemes.base import Sampler, Scheme, Subject
-from restrap.schemes.stream import Stream
-from restrap.schemes.urn import Urn
+from restrap.schemes.multinomial import MultinomialSampler
+from restrap.schemes.randomness import RandomKey
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,8 +26,8 @@ class IID(Scheme):
 
     stacks = merges_rows = True
 
-    def plan(self, subject: Subject, stream: Stream) -> Sampler:
-        return Urn(self, subject, Units.of(subject.table), stream)
+    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
+        return MultinomialSampler(self, subject, SamplingDesign.of(subject.dataset), random_key)
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,17 +64,17 @@ class Stratified(Scheme):
     labels: Any
     merges_rows = True
 
-    def request(self, source: Source) -> None:
-        source.label(self.labels, STRATUM, "The labels of Stratified")
+    def request(self, reader: ColumnReader) -> None:
+        reader.label(self.labels, STRATUM, "The labels of Stratified")
 
-    def plan(self, subject: Subject, stream: Stream) -> Sampler:
-        units = Units.of(subject.table, strata=subject.table[STRATUM][0])
-        if units.sizes.max() == 1:
+    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
+        design = SamplingDesign.of(subject.dataset, strata=subject.dataset[STRATUM][0])
+        if design.sizes.max() == 1:
             raise ValueError(
                 "Every stratum has one row, so every resample would equal the data. "
                 "Merge strata, or use rs.IID()."
             )
-        return Urn(self, subject, units, stream)
+        return MultinomialSampler(self, subject, design, random_key)
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,38 +103,42 @@ class Cluster(Scheme):
     _: KW_ONLY
     strata: Any = None
 
-    def request(self, source: Source) -> None:
-        source.label(self.labels, CLUSTER, "The labels of Cluster")
+    def request(self, reader: ColumnReader) -> None:
+        reader.label(self.labels, CLUSTER, "The labels of Cluster")
         if self.strata is not None:
-            source.label(self.strata, STRATUM, "The strata of Cluster")
+            reader.label(self.strata, STRATUM, "The strata of Cluster")
 
-    def plan(self, subject: Subject, stream: Stream) -> Sampler:
-        return Urn(self, subject, clusters_of(subject.table), stream)
+    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
+        return MultinomialSampler(self, subject, clusters_of(subject.dataset), random_key)
 
 
-def clusters_of(table: Table) -> Units:
+def clusters_of(dataset: Dataset) -> SamplingDesign:
     """Lay out a table's clusters, of which there must be several."""
-    units = Units.of(table, table[STRATUM][0] if STRATUM in table else None, table[CLUSTER][0])
-    if units.sizes.max() == 1:
-        where = " in each stratum" if len(units.sizes) > 1 else ""
+    design = SamplingDesign.of(
+        dataset, dataset[STRATUM][0] if STRATUM in dataset else None, dataset[CLUSTER][0]
+    )
+    if design.sizes.max() == 1:
+        where = " in each stratum" if len(design.sizes) > 1 else ""
         raise ValueError(
             f"There is one cluster{where}, so resampling would show no uncertainty. "
             "Cluster at a finer level, or collect more clusters."
         )
-    return units
+    return design
 
 
-def check_combined_labels(scheme: Scheme, table: Table) -> None:
+def check_combined_labels(scheme: Scheme, dataset: Dataset) -> None:
     """Refuse clusters that are combinations of labels if they leave the rows on their own.
 
     Whoever names firm and year for a panel wants each of them to cluster, and would get neither.
     """
     labels = (
-        getattr(scheme, "labels", getattr(scheme, "cluster", None)) if CLUSTER in table else None
+        getattr(scheme, "labels", getattr(scheme, "cluster", None)) if CLUSTER in dataset else None
     )
-    if not (isinstance(labels, list | tuple) and 1 < len(labels) < table.count):
+    if not (isinstance(labels, list | tuple) and 1 < len(labels) < dataset.count):
         return
-    sizes = np.bincount(table[CLUSTER][0], table[FREQUENCY][0] if FREQUENCY in table else None)
+    sizes = np.bincount(
+        dataset[CLUSTER][0], dataset[FREQUENCY][0] if FREQUENCY in dataset else None
+    )
     # With nine rows in ten alone, even identical pairs would add only 5% to a standard error.
     if np.count_nonzero(sizes == 1) >= 0.9 * sizes.sum():
         raise ValueError(

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.source import Source
-from restrap.data.table import Table
-from restrap.data.units import Units
+from restrap.data.dataset import Dataset
+from restrap.data.design import SamplingDesign
+from restrap.data.reader import ColumnReader
 from restrap.errors import BootstrapFailure, whole_number
 from restrap.kernels.rows import with_replacement
 from restrap.kernels.series import autoregress
@@ -21,7 +21,7 @@ from restrap.schemes.base import (
     Terms,
     check_simulable,
 )
-from restrap.schemes.stream import Stream, fitting
+from restrap.schemes.randomness import RandomKey, batch_size_for
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,16 +50,16 @@ class Sieve(Scheme):
         if self.order is not None:
             whole_number("The order of Sieve", self.order, 0)
 
-    def request(self, source: Source) -> None:
-        source.keep_time()
+    def request(self, reader: ColumnReader) -> None:
+        reader.keep_time()
 
-    def plan(self, subject: Subject, stream: Stream) -> Sampler:
+    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
         check_simulable(self, subject)
-        return _Autoregression(self, subject, stream)
+        return _Autoregression(self, subject, random_key)
 
 
 def _cross_products(series: Array, order: int) -> Array:
-    """Give Z'Z, where a row of Z holds the values 1 to order steps back, then the present ones."""
+    """Return Z'Z, where a row of Z holds the values 1 to order steps back, then the present."""
     n = len(series)
     products = np.zeros(((order + 1) * series.shape[1],) * 2)
     for first in range(order, n, 2**14):
@@ -86,11 +86,11 @@ def _best_order(series: Array) -> int:
 class _Autoregression(Simulator):
     terms = Terms(FROM_QUANTILES, ("expanded",), nests=False)
 
-    def __init__(self, scheme: Sieve, subject: Subject, stream: Stream) -> None:
-        table = subject.table
-        super().__init__(scheme, subject, Units.of(table), stream)
-        columns = [table.standardised(key) for key in table.measured]
-        n, d = table.size, len(columns)
+    def __init__(self, scheme: Sieve, subject: Subject, random_key: RandomKey) -> None:
+        dataset = subject.dataset
+        super().__init__(scheme, subject, SamplingDesign.of(dataset), random_key)
+        columns = [dataset.standardised(key) for key in dataset.measured]
+        n, d = dataset.size, len(columns)
         if n < 8 * d or (scheme.order or 0) * d > n / 3:
             raise ValueError(
                 f"Sieve needs 8 rows for each column and 3 for each lag of each; there are {n}. "
@@ -128,26 +128,26 @@ class _Autoregression(Simulator):
         own_lags = np.einsum("ljmj->j", inverse.reshape(order, d, order, d))
         persistence = np.einsum("ljj->j", effects)
         noise = 4 * own_lags * self._shocks.var(axis=1) / (1 - persistence) ** 2
-        degrees = max(3.0, 2 / (2 / (n - 1) + noise.max()))
-        self.state(degrees=degrees, retained=degrees / (degrees + 1))
+        df = max(3.0, 2 / (2 / (n - 1) + noise.max()))
+        self.state(df=df, variance_ratio=df / (df + 1))
 
-    def simulate(self, stream: Stream, start: int, stop: int, size: int) -> Table:
-        order, table = len(self._coefficients), self.units.table
+    def simulate(self, random_key: RandomKey, start: int, stop: int, size: int) -> Dataset:
+        order, dataset = len(self._coefficients), self.design.dataset
         picks = np.empty((1, stop - start, size), np.int64)
-        with_replacement(stream.keys, start, self._shocks.shape[1], picks)
+        with_replacement(random_key.keys, start, self._shocks.shape[1], picks)
         series = self._shocks.take(picks[0].T, axis=1)
         # An observed stretch starts each series, so that it needs no burn-in.
         series[:, :order] = self._series.T.take(picks[0, :, 0] + np.arange(order)[:, None], axis=1)
         autoregress(self._coefficients, series)
-        columns = zip(table.measured, series, self._means, self._scales, strict=True)
-        return table.replacing(
+        columns = zip(dataset.measured, series, self._means, self._scales, strict=True)
+        return dataset.replacing(
             {key: np.multiply(z.T, scale, order="C") + mean for key, z, mean, scale in columns}
         )
 
     @property
     def draws(self) -> int:
-        return 15 * self.units.count
+        return 15 * self.design.count
 
     @property
     def batch_size(self) -> int:
-        return fitting(2**18, self._series.size)
+        return batch_size_for(2**18, self._series.size)

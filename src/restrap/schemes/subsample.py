@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import Table
-from restrap.data.units import Units
+from restrap.data.dataset import Dataset
+from restrap.data.design import SamplingDesign
 from restrap.errors import number_in, whole_number
 from restrap.kernels import rows
 from restrap.schemes.base import FROM_ROOTS, Sampler, Scheme, Subject, Terms
-from restrap.schemes.stream import PILOT, Stream, fitting
+from restrap.schemes.randomness import PILOT, RandomKey, batch_size_for
 
 _PILOT_DRAWS = 1000
 _FEWEST_ROWS = 12
@@ -55,11 +55,11 @@ class Subsample(Scheme):
         if self.convergence_rate is not None:
             number_in("convergence_rate", self.convergence_rate, 0, math.inf, "0.5 or 1")
 
-    def plan(self, subject: Subject, stream: Stream) -> Sampler:
-        n = subject.table.size
+    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
+        n = subject.dataset.size
         if self.size is not None and self.size > n - (not self.replace):
             raise ValueError(f"The size of Subsample must be below the {n} rows, not {self.size}.")
-        return _Subsampler(self, subject, Units.of(subject.table), stream)
+        return _Subsampler(self, subject, SamplingDesign.of(subject.dataset), random_key)
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,17 +68,19 @@ class _Quarter(Scheme):
 
     stacks = True
 
-    def plan(self, subject: Subject, stream: Stream) -> Sampler:
+    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
         # Any rate will do: the spread is read unscaled.
-        scheme = Subsample(math.ceil(subject.table.size / 4), convergence_rate=1)
-        return scheme.plan(subject, stream)
+        scheme = Subsample(math.ceil(subject.dataset.size / 4), convergence_rate=1)
+        return scheme.plan(subject, random_key)
 
 
 class _Subsampler(Sampler):
     terms = Terms((*FROM_ROOTS, "studentized"), suits_extremes=True, self_normalises=True)
 
-    def __init__(self, scheme: Subsample, subject: Subject, units: Units, stream: Stream) -> None:
-        super().__init__(scheme, subject, units, stream)
+    def __init__(
+        self, scheme: Subsample, subject: Subject, design: SamplingDesign, random_key: RandomKey
+    ) -> None:
+        super().__init__(scheme, subject, design, random_key)
         self._replace = scheme.replace
         known = scheme.convergence_rate
         rates = self._estimated_rates() if known is None else np.array([known], np.float64)
@@ -89,32 +91,32 @@ class _Subsampler(Sampler):
             details={"size": self._size, "convergence_rate": rate or tuple(rates.tolist())},
             preferred=("basic",) if known or self._size < 4 else ("studentized", "basic"),
             scale=self._share(self._size) ** rates,
-            inner_scale=(self._size / units.count) ** rates,
+            inner_scale=(self._size / design.count) ** rates,
             assumes_independence=True,
         )
 
     def _share(self, size: int) -> float:
-        """Give m/n, corrected for the finite population when rows are not replaced."""
-        n = self.units.count
+        """Return m/n, corrected for the finite population when rows are not replaced."""
+        n = self.design.count
         return size / (n if self._replace else n - size)
 
-    def _subsamples(self, stream: Stream, start: int, stop: int, size: int) -> Table:
-        table = self.units.table
-        picks = np.empty((table.stack, stop - start, size), np.int64)
+    def _subsamples(self, random_key: RandomKey, start: int, stop: int, size: int) -> Dataset:
+        dataset = self.design.dataset
+        picks = np.empty((dataset.stack, stop - start, size), np.int64)
         draw = rows.with_replacement if self._replace else rows.without_replacement
-        draw(stream.keys, start, table.size, picks)
-        return replace(table.take(picks), inflation=table.inflation * table.size / size)
+        draw(random_key.keys, start, dataset.size, picks)
+        return replace(dataset.take(picks), inflation=dataset.inflation * dataset.size / size)
 
-    def draw(self, start: int, stop: int) -> Table:
-        return self._subsamples(self.stream, start, stop, self._size)
+    def draw(self, start: int, stop: int) -> Dataset:
+        return self._subsamples(self.random_key, start, stop, self._size)
 
     @property
     def draws(self) -> int:
-        return 8 * self._size * self.units.table.stack
+        return 8 * self._size * self.design.dataset.stack
 
     @property
     def batch_size(self) -> int:
-        return fitting(2**21, self.draws)
+        return batch_size_for(2**21, self.draws)
 
     def inner(self) -> Scheme:
         return _Quarter()
@@ -122,7 +124,7 @@ class _Subsampler(Sampler):
     @cached_property
     def _pilot(self) -> dict[int, Array]:
         """Unscaled roots (K, B) at candidate sizes that fall by a quarter at each step."""
-        n = self.units.count
+        n = self.design.count
         if n < _FEWEST_ROWS:
             raise ValueError(
                 f"Subsample needs {_FEWEST_ROWS} rows to choose its size and rate, and there are "
@@ -131,9 +133,9 @@ class _Subsampler(Sampler):
         largest = min(n / 2, 10 * math.sqrt(n))
         smallest = min(largest / 2, max(10, math.sqrt(n) / 2))
         steps = range(int(math.log(smallest / largest, 0.75)) + 1)
-        roots, stream = {}, self.stream.children(PILOT)
+        roots, random_key = {}, self.random_key.children(PILOT)
         for size in dict.fromkeys(math.ceil(largest * 0.75**j) for j in steps):
-            own, step = stream.children(size), fitting(2**18, size)
+            own, step = random_key.children(size), batch_size_for(2**18, size)
             spans = ((at, min(at + step, _PILOT_DRAWS)) for at in range(0, _PILOT_DRAWS, step))
             values = [self.subject.evaluate(self._subsamples(own, *span, size)) for span in spans]
             roots[size] = np.nan_to_num(np.hstack(values) - self.subject.estimate[:, None])
@@ -157,7 +159,7 @@ class _Subsampler(Sampler):
 
 
 def _kolmogorov(first: Array, second: Array) -> float:
-    """Give the distance between two sorted samples of one size, in ranks."""
+    """Return the distance between two sorted samples of one size, in ranks."""
     points = np.concatenate([first, second])
     gaps = first.searchsorted(points, "right") - second.searchsorted(points, "right")
     return float(np.abs(gaps).max())

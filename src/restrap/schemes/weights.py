@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.units import Units
+from restrap.data.design import SamplingDesign
 from restrap.kernels import random
 from restrap.schemes.base import (
     FROM_INDEPENDENT_ROWS,
@@ -19,8 +19,8 @@ from restrap.schemes.base import (
     Subject,
     Terms,
 )
-from restrap.schemes.batch import Batch, Weighted
-from restrap.schemes.stream import Stream, fitting
+from restrap.schemes.batch import Batch, WeightBatch
+from restrap.schemes.randomness import RandomKey, batch_size_for
 
 _COUNTS = np.arange(12, dtype=np.uint8)  # a larger Poisson(1) count has a chance under 1e-9
 _CUMULATIVE = np.cumsum(np.exp(-1) / np.cumprod(np.maximum(_COUNTS, 1.0)))
@@ -43,9 +43,9 @@ class Bayesian(Scheme):
 
     stacks = True
 
-    def plan(self, subject: Subject, stream: Stream) -> Sampler:
-        units = replace(Units.of(subject.table), weighted=True)
-        sampler = _Weigher(self, subject, units, stream, _dirichlet)
+    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
+        design = replace(SamplingDesign.of(subject.dataset), weighted=True)
+        sampler = _Weigher(self, subject, design, random_key, _dirichlet)
         # These weights are twice as skewed as counts, which already does most of BCa's work.
         sampler.state(preferred=("expanded",))
         return sampler
@@ -53,7 +53,7 @@ class Bayesian(Scheme):
 
 @dataclass(frozen=True, repr=False)
 class Poisson(Scheme):
-    """Give each row an independent Poisson(1) count.
+    """Return each row an independent Poisson(1) count.
 
     A user's function must accept ``weights=``. Built-in statistics divide by the weights' sum.
 
@@ -67,9 +67,9 @@ class Poisson(Scheme):
 
     stacks = True
 
-    def plan(self, subject: Subject, stream: Stream) -> Sampler:
-        units = replace(Units.of(subject.table), weighted=True, varying=True)
-        return _Weigher(self, subject, units, stream, _poisson)
+    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
+        design = replace(SamplingDesign.of(subject.dataset), weighted=True, varying=True)
+        return _Weigher(self, subject, design, random_key, _poisson)
 
 
 def _dirichlet(keys: Array, start: int, shape: tuple[int, int, int]) -> Array:
@@ -86,9 +86,9 @@ def _poisson(keys: Array, start: int, shape: tuple[int, int, int]) -> Array:
     return weights
 
 
-class _Reweighted(Weighted):
+class _Reweighted(WeightBatch):
     def stands_for(self, size: Any) -> Any:
-        return self.units.table.size
+        return self.design.dataset.size
 
 
 class _Weigher(Sampler):
@@ -109,18 +109,18 @@ class _Weigher(Sampler):
         self,
         scheme: Scheme,
         subject: Subject,
-        units: Units,
-        stream: Stream,
+        design: SamplingDesign,
+        random_key: RandomKey,
         weigh: Callable[[Array, int, tuple[int, int, int]], Array],
     ) -> None:
-        super().__init__(scheme, subject, units, stream)
+        super().__init__(scheme, subject, design, random_key)
         self._weigh = weigh
 
     def draw(self, start: int, stop: int) -> Batch:
-        shape = (self.units.table.stack, stop - start, self.units.count)
-        return _Reweighted(self.units, self._weigh(self.stream.keys, start, shape))
+        shape = (self.design.dataset.stack, stop - start, self.design.count)
+        return _Reweighted(self.design, self._weigh(self.random_key.keys, start, shape))
 
     @property
     def batch_size(self) -> int:
         # Products are taken four resamples at a time.
-        return max(super().batch_size, fitting(2**24, self.draws, 4))
+        return max(super().batch_size, batch_size_for(2**24, self.draws, 4))

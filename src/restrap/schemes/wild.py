@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.source import Source
-from restrap.data.table import CLUSTER
-from restrap.data.units import Units
+from restrap.data.dataset import CLUSTER
+from restrap.data.design import SamplingDesign
+from restrap.data.reader import ColumnReader
 from restrap.errors import one_of
 from restrap.kernels import random
 from restrap.kernels.products import weighted_sums
 from restrap.schemes.base import Sampler, Scheme, Subject
 from restrap.schemes.batch import Batch
-from restrap.schemes.residuals import Fitted, Refitter, Responses, fit_for
+from restrap.schemes.randomness import RandomKey, batch_size_for
+from restrap.schemes.residuals import Fitted, Refitter, ResponseBatch, fit_for
 from restrap.schemes.rows import clusters_of
-from restrap.schemes.stream import Stream, fitting
 
 _ROOT_5 = 5**0.5
 # Laws of mean 0 and variance 1: their values and probabilities.
@@ -60,18 +60,18 @@ class Wild(Scheme):
             vars(self)["distribution"] = str(self.distribution).lower()
             one_of("distribution", self.distribution, MULTIPLIERS)
 
-    def request(self, source: Source) -> None:
+    def request(self, reader: ColumnReader) -> None:
         if self.cluster is not None:
-            source.label(self.cluster, CLUSTER, "The cluster of Wild")
+            reader.label(self.cluster, CLUSTER, "The cluster of Wild")
 
-    def plan(self, subject: Subject, stream: Stream) -> Sampler:
-        fit, table = fit_for(self, subject, additive=True), subject.table
-        units = Units.of(table) if self.cluster is None else clusters_of(table)
+    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
+        fit, dataset = fit_for(self, subject, additive=True), subject.dataset
+        design = SamplingDesign.of(dataset) if self.cluster is None else clusters_of(dataset)
         if fit.flexible and np.std(held_out := fit.rescaled()) > 1.25 * np.std(fit.residuals):
             fit = fit._replace(residuals=held_out)  # it overfits, so its own are not the noise
-        usual = "rademacher" if units.count >= _FEWEST_FOR_SIGNS else "webb"
+        usual = "rademacher" if design.count >= _FEWEST_FOR_SIGNS else "webb"
         scheme = replace(self, distribution=self.distribution or usual)
-        return WildSampler(scheme, subject, replace(units, varying=False), stream, fit)
+        return WildSampler(scheme, subject, replace(design, varying=False), random_key, fit)
 
 
 class WildSampler(Refitter):
@@ -80,45 +80,50 @@ class WildSampler(Refitter):
     even = False
 
     def __init__(
-        self, scheme: Wild, subject: Subject, units: Units, stream: Stream, fit: Fitted
+        self,
+        scheme: Wild,
+        subject: Subject,
+        design: SamplingDesign,
+        random_key: RandomKey,
+        fit: Fitted,
     ) -> None:
-        super().__init__(scheme, subject, units, stream)
+        super().__init__(scheme, subject, design, random_key)
         self.fit = fit
         values, chances = MULTIPLIERS[scheme.distribution or ""]
         self._values, self._cumulative = np.array(values), np.cumsum(chances)
         self.uses_signs = scheme.distribution == "rademacher"
-        if not units.clustered:
-            self.state(retained=fit.degrees / units.count, assumes_independence=True)
+        if not design.clustered:
+            self.state(variance_ratio=fit.df / design.count, assumes_independence=True)
         if subject.evaluator.is_linear:
-            few = units.count <= _MOST_INVERTED
+            few = design.count <= _MOST_INVERTED
             preferred = ("inversion", *self.terms.preferred) if few else ("expanded",)
             self.state(methods=(*self.terms.methods, "inversion"), preferred=preferred)
 
     def multipliers(self, start: int, stop: int) -> Array:
-        """Give the multipliers (B, U)."""
-        drawn = np.empty((1, stop - start, self.units.count), self._values.dtype)
-        random.choices(self.stream.keys, start, self._values, self._cumulative, drawn)
+        """Return the multipliers (B, U)."""
+        drawn = np.empty((1, stop - start, self.design.count), self._values.dtype)
+        random.choices(self.random_key.keys, start, self._values, self._cumulative, drawn)
         return drawn[0]
 
     def draw(self, start: int, stop: int) -> Batch:
-        return _Multiplied(self.units, self.fit, self.multipliers(start, stop), even=False)
+        return _Multiplied(self.design, self.fit, self.multipliers(start, stop), even=False)
 
     @property
     def batch_size(self) -> int:
         if self.subject.evaluator.is_linear and self.terms.preferred[0] != "studentized":
-            return max(4, fitting(2**21, self.units.count * self._values.itemsize))
+            return max(4, batch_size_for(2**21, self.design.count * self._values.itemsize))
         return super().batch_size
 
 
-class _Multiplied(Responses):
+class _Multiplied(ResponseBatch):
     """Holds multipliers (B, U) of the residuals, in place of the noise itself."""
 
     @cached_property
     def noise(self) -> Array:
-        of_row = self.units.of_row
+        of_row = self.design.of_row
         return self.fit.residuals * (self._drawn if of_row is None else self._drawn[:, of_row])
 
     def noise_sums(self, features: Array) -> Array:
-        units, residuals = self.units, self.fit.residuals
-        scores = units.memo.of(features, lambda: units.totals(features * residuals), "scores")
+        design, residuals = self.design, self.fit.residuals
+        scores = design.memo.of(features, lambda: design.totals(features * residuals), "scores")
         return weighted_sums(self._drawn[None], scores)

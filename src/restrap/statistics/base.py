@@ -14,8 +14,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from restrap.data.source import Source
-from restrap.data.table import FEATURES, Table
+from restrap.data.dataset import FEATURES, Dataset
+from restrap.data.reader import ColumnReader
 from restrap.statistics.evaluator import (
     Evaluator,
     Proportion,
@@ -46,27 +46,27 @@ class Statistic(ABC):
     __array_ufunc__ = None  # so that a NumPy number on the left defers to us
 
     @abstractmethod
-    def request(self, source: Source) -> "Statistic":
+    def request(self, reader: ColumnReader) -> "Statistic":
         """Ask for columns, and give the statistic that remembers them."""
 
     def weight_columns(self) -> list[Any]:
         """List the weights of each part, with None for a part that has none."""
         return [self.weights]
 
-    def pinned(self, table: Table) -> "Statistic":
-        """Give the statistic with whatever it learns from the original data fixed."""
+    def pinned(self, dataset: Dataset) -> "Statistic":
+        """Return the statistic with whatever it learns from the original data fixed."""
         return self
 
     @abstractmethod
-    def bind(self, table: Table) -> Evaluator:
+    def bind(self, dataset: Dataset) -> Evaluator:
         """Prepare to evaluate on a table's resamples."""
 
-    def on(self, table: Table) -> Evaluator:
+    def on(self, dataset: Dataset) -> Evaluator:
         """Bind to a table, or to the features that are left of a stream."""
-        if not table.pilots:
-            return self.bind(table)
-        evaluator = self.bind(table.pilots[table.group_key])
-        evaluator.adopt(np.ascontiguousarray(np.moveaxis(table[FEATURES], -1, 0)), table)
+        if not dataset.pilots:
+            return self.bind(dataset)
+        evaluator = self.bind(dataset.pilots[dataset.group_key])
+        evaluator.adopt(np.ascontiguousarray(np.moveaxis(dataset[FEATURES], -1, 0)), dataset)
         return evaluator
 
     def _combined(self, symbol: str, other: Any, *, reflected: bool = False) -> "Statistic":
@@ -113,14 +113,14 @@ class Combination(Statistic):
 
     @abstractmethod
     def finish(self, values: Lists) -> Sequence[Any]:
-        """Give the components' values."""
+        """Return the components' values."""
 
     @abstractmethod
     def describe(self, parts: Sequence[Evaluator]) -> tuple[list[str], list[Traits], bool]:
-        """Give the components' names and traits, and whether they are a single number."""
+        """Return the components' names and traits, and whether they are a single number."""
 
     def carried(self, facts: Lists) -> Sequence[Any]:
-        """Give what still holds of facts about the parts' components: None by default."""
+        """Return what still holds of facts about the parts' components: None by default."""
         return [None] * len(self.finish([[1.0] * len(own) for own in facts]))
 
     def _with(self, parts: Sequence[Statistic]) -> Self:
@@ -128,17 +128,17 @@ class Combination(Statistic):
         Combination.__init__(changed, parts)
         return changed
 
-    def request(self, source: Source) -> Statistic:
-        return self._with([part.request(source) for part in self.parts])
+    def request(self, reader: ColumnReader) -> Statistic:
+        return self._with([part.request(reader) for part in self.parts])
 
     def weight_columns(self) -> list[Any]:
         return [column for part in self.parts for column in part.weight_columns()]
 
-    def pinned(self, table: Table) -> Statistic:
-        return self._with([part.pinned(table) for part in self.parts])
+    def pinned(self, dataset: Dataset) -> Statistic:
+        return self._with([part.pinned(dataset) for part in self.parts])
 
-    def bind(self, table: Table) -> Evaluator:
-        parts = [part.bind(table) for part in self.parts]
+    def bind(self, dataset: Dataset) -> Evaluator:
+        parts = [part.bind(dataset) for part in self.parts]
         names, traits, scalar = self.describe(parts)
         means = [part for part in parts if isinstance(part, Means)]
         evaluator: Evaluator
@@ -146,9 +146,9 @@ class Combination(Statistic):
             finish = joined(means, [part.finish for part in means], self.finish)
             trials = joined(means, [part.trials for part in means], self.carried)
             features = [feature for part in means for feature in part.parts]
-            evaluator = Means(table, features, finish, traits, trials)
+            evaluator = Means(dataset, features, finish, traits, trials)
         else:
-            evaluator = Parts(table, self, parts, traits)
+            evaluator = Parts(dataset, self, parts, traits)
         evaluator.names, evaluator.scalar = names, scalar
         return evaluator
 
@@ -222,7 +222,7 @@ class Arithmetic(Combination):
 
 
 def combined_traits(symbol: str, left: Traits, right: Traits) -> Traits:
-    """Give the traits of left ∘ right."""
+    """Return the traits of left ∘ right."""
     positive = left.positive and right.positive and symbol != "-"
     low, high = 0.0 if positive and symbol == "/" else -math.inf, math.inf
     no_effect = 0.0

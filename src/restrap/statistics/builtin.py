@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from restrap.data.source import Position, Source
-from restrap.data.table import Key, Profile, Table
+from restrap.data.dataset import Dataset, Key, Profile
+from restrap.data.reader import ColumnReader, Position
 from restrap.errors import listing
 from restrap.statistics.base import Collection, Statistic
 from restrap.statistics.evaluator import Evaluator
 
 
-def numbers(source: Source, columns: Sequence[Any]) -> list[Key]:
+def numbers(reader: ColumnReader, columns: Sequence[Any]) -> list[Key]:
     """Ask for columns as numbers."""
-    return [source.number(column) for column in columns]
+    return [reader.number(column) for column in columns]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,7 +32,7 @@ class Builtin(Statistic):
     arity: int | None = 1  # None takes any number of columns
     weights: Any = None
     options: Mapping[str, Any] = field(default_factory=dict)
-    read: Callable[[Source, Sequence[Any]], list[Key]] = numbers
+    read: Callable[[ColumnReader, Sequence[Any]], list[Key]] = numbers
     check: Callable[..., None] | None = None  # of (table, *keys), once all the data are known
     merges_rows: bool = True
     in_data_units: bool = False  # its value is a place among, or a distance between, the values
@@ -42,73 +42,73 @@ class Builtin(Statistic):
         named = [str(column) for column in self.columns if np.isscalar(column)]
         return f"{self.name}({', '.join(named)})" if named else self.name
 
-    def request(self, source: Source) -> Statistic:
+    def request(self, reader: ColumnReader) -> Statistic:
         weights = self.weights
         if weights is not None:
-            weights = source.number(weights, "weights", reserve=True)
-        columns = self.columns or source.free_columns()
+            weights = reader.number(weights, "weights", reserve=True)
+        columns = self.columns or reader.free_columns()
         if not self.columns and len(columns) < (self.arity or 1):  # the labels may be one of them
-            columns = [Position(j) for j in range(len(source.names)) if j != weights]
+            columns = [Position(j) for j in range(len(reader.names)) if j != weights]
         if self.arity == 1 and len(columns) > 1:
-            positions = [source.position(column) for column in columns]
-            titles = [str(j) if p is None else source.title(p) for j, p in enumerate(positions)]
+            positions = [reader.position(column) for column in columns]
+            titles = [str(j) if p is None else reader.title(p) for j, p in enumerate(positions)]
             parts = [
-                replace(self, keys=(*self.read(source, [c]),), weights=weights) for c in columns
+                replace(self, keys=(*self.read(reader, [c]),), weights=weights) for c in columns
             ]
             return Collection(titles, parts)
         if not columns or self.arity not in (None, len(columns)):
             raise ValueError(
                 f"{self.name} needs {self.arity or 'some'} column{'s' * (self.arity != 1)}, and "
                 f"was given {len(columns)} of "
-                f"{listing(map(source.title, range(len(source.names))))}. Pass a tuple such as "
+                f"{listing(map(reader.title, range(len(reader.names))))}. Pass a tuple such as "
                 f"(x, y), or name them: rs.stats.{self.name}(...)."
             )
-        return replace(self, keys=(*self.read(source, columns),), weights=weights)
+        return replace(self, keys=(*self.read(reader, columns),), weights=weights)
 
-    def pinned(self, table: Table) -> Statistic:
+    def pinned(self, dataset: Dataset) -> Statistic:
         if self.check:
-            self.check(table, *self.keys)
+            self.check(dataset, *self.keys)
         return self
 
-    def bind(self, table: Table) -> Evaluator:
-        some_zero = self.weights is not None and table.profiles[self.weights].low == 0
+    def bind(self, dataset: Dataset) -> Evaluator:
+        some_zero = self.weights is not None and dataset.profiles[self.weights].low == 0
         if some_zero:
-            table = _without_weightless_values(table, self.keys, self.weights)
-        evaluator = self.build(table, *self.keys, **self.options)
+            dataset = _without_weightless_values(dataset, self.keys, self.weights)
+        evaluator = self.build(dataset, *self.keys, **self.options)
         names, scalar = evaluator.names or [repr(self)], evaluator.scalar
         if self.weights is not None:
-            weights, profile = table.finite(self.weights), table.profiles[self.weights]
+            weights, profile = dataset.finite(self.weights), dataset.profiles[self.weights]
             if profile.low < 0:
                 raise ValueError("weights must be zero or more, and not all zero.")
             scale = math.ldexp(0.5, math.frexp(profile.high)[1])
             evaluator = evaluator.weighted(weights / scale, scale, some_zero=some_zero)
-        if self.in_data_units and (rounding := table.profiles[self.keys[0]].rounding):
+        if self.in_data_units and (rounding := dataset.profiles[self.keys[0]].rounding):
             evaluator.traits = [traits._replace(rounding=rounding) for traits in evaluator.traits]
         evaluator.names, evaluator.scalar = names, scalar
         return evaluator
 
 
-def _without_weightless_values(table: Table, keys: Sequence[Key], weights: Key) -> Table:
-    """Give rows of weight 0, which another statistic needs, the values of the heaviest row.
+def _without_weightless_values(dataset: Dataset, keys: Sequence[Key], weights: Key) -> Dataset:
+    """Return rows of weight 0, which another statistic needs, the values of the heaviest row.
 
     Otherwise a far-away value among them would set the centre and the scale, and cost precision.
     """
-    heaviest = table[weights].argmax(axis=1)[:, None]
+    heaviest = dataset[weights].argmax(axis=1)[:, None]
     columns = {}
     for key in keys:
-        values, row_weights = np.broadcast_arrays(table[key], table[weights])
+        values, row_weights = np.broadcast_arrays(dataset[key], dataset[weights])
         stand_in = np.take_along_axis(values, np.broadcast_to(heaviest, (len(values), 1)), axis=1)
         columns[key] = np.where(row_weights > 0, values, stand_in)
-    table = replace(table, replaced={**table.replaced, **columns})
-    if table.centres:  # the chunks of a stream must agree on their scale
-        return table
-    profiles = {key: Profile.of(columns[key], table.profiles[key].title) for key in keys}
-    return replace(table, profiles={**table.profiles, **profiles})
+    dataset = replace(dataset, replaced={**dataset.replaced, **columns})
+    if dataset.centres:  # the chunks of a stream must agree on their scale
+        return dataset
+    profiles = {key: Profile.of(columns[key], dataset.profiles[key].title) for key in keys}
+    return replace(dataset, profiles={**dataset.profiles, **profiles})
 
 
-def check_range(table: Table, key: Key, name: str, low: float, high: float = math.inf) -> None:
+def check_range(dataset: Dataset, key: Key, name: str, low: float, high: float = math.inf) -> None:
     """Check that a column lies where a statistic is defined."""
-    profile = table.profiles[key]
+    profile = dataset.profiles[key]
     if profile.low < low or profile.high > high:
         wanted = f"from {low:g} to {high:g}" if high < math.inf else "of zero or more"
         raise ValueError(

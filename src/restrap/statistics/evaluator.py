@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import Key, Table
-from restrap.schemes.base import Needs
+from restrap.data.dataset import Dataset, Key
+from restrap.schemes.base import Reading
 from restrap.schemes.batch import Batch
 
 
@@ -52,10 +52,10 @@ Exact = Proportion | Quantile | None
 class Evaluator(ABC):
     """A statistic of c components, bound to a table."""
 
-    table: Table
+    dataset: Dataset
     names: Sequence[str] = ()
     traits: Sequence[Traits]
-    needs: Needs
+    reading: Reading
     alone = False  # no other evaluator reads its batches
     scalar = True  # the caller asked for one number
     has_errors = False  # it has a formula for its standard error within a resample
@@ -67,14 +67,14 @@ class Evaluator(ABC):
 
     @abstractmethod
     def evaluate(self, batch: Batch) -> Array:
-        """Give the values (c, G, B); NaN marks a resample on which the statistic fails."""
+        """Return the values (c, G, B); NaN marks a resample on which the statistic fails."""
 
     def evaluate_with_errors(self, batch: Batch) -> tuple[Array, Array]:
-        """Give the values and their standard errors."""
+        """Return the values and their standard errors."""
         raise NotImplementedError
 
     def leave_one_out(self) -> Array | None:
-        """Give the values (c, G, n) without each row, where a formula is faster than weights."""
+        """Return the values (c, G, n) without each row, where a formula is faster than weights."""
         return None
 
     def exact(self, whole: Batch) -> Sequence[Exact]:
@@ -82,18 +82,18 @@ class Evaluator(ABC):
         return [None] * len(self.traits)
 
     def columns(self) -> Iterator[Array]:
-        """Give the values (G, n) that diagnostics should look at."""
-        return (self.table[key] for key in self.table.measured[:8])
+        """Return the values (G, n) that diagnostics should look at."""
+        return (self.dataset[key] for key in self.dataset.measured[:8])
 
     def series(self) -> Iterator[Array]:
-        """Give the series (n,) whose dependence makes the statistic's variance."""
-        return (self.table.finite(key)[0] for key in self.table.measured)
+        """Return the series (n,) whose dependence makes the statistic's variance."""
+        return (self.dataset.finite(key)[0] for key in self.dataset.measured)
 
     def failure(self) -> Exception | None:
-        """Give an exception that was taken for a failed resample."""
+        """Return an exception that was taken for a failed resample."""
         return None
 
-    def adopt(self, features: Array, table: Table) -> None:
+    def adopt(self, features: Array, dataset: Dataset) -> None:
         """Use a reduced table's features (k, G, n) in place of those of its own rows."""
         raise NotImplementedError
 

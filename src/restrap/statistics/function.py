@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.source import Source
-from restrap.data.table import CLUSTER, GAP, Place, Table
+from restrap.data.dataset import CLUSTER, GAP, Dataset, Place
+from restrap.data.reader import ColumnReader
 from restrap.floating import as_the_caller_would
-from restrap.schemes.base import Needs
+from restrap.schemes.base import Reading
 from restrap.schemes.batch import Batch
 from restrap.statistics.base import Statistic
 from restrap.statistics.evaluator import Evaluator, Traits
@@ -40,7 +40,7 @@ def function(function: Callable[..., Any]) -> Statistic:
 
 
 def read_output(output: Any) -> tuple[list[str] | None, Array]:
-    """Give the names, if it has any, and the numbers in what a user's function returned."""
+    """Return the names, if it has any, and the numbers in what a user's function returned."""
     names = getattr(output, "_fields", None)
     if hasattr(output, "keys") and np.ndim(getattr(output, "values", 0)) < 2:
         names, output = list(output.keys()), [value for _, value in output.items()]
@@ -99,10 +99,10 @@ class Function(Statistic):
             options["weights"] = np.ones(len(arguments[0])) if weights is None else weights
         return self.function(*arguments, **options)
 
-    def request(self, source: Source) -> Statistic:
-        source.keep_members(lambda gaps: columns_read(self._numbers, source.members, gaps))
+    def request(self, reader: ColumnReader) -> Statistic:
+        reader.keep_members(lambda gaps: columns_read(self._numbers, reader.members, gaps))
         requested = copy.copy(self)
-        requested.labels = source.label_places.get(CLUSTER)
+        requested.labels = reader.label_places.get(CLUSTER)
         return requested
 
     def _numbers(self, arguments: Sequence[Any]) -> Array:
@@ -116,51 +116,55 @@ class Function(Statistic):
             return np.array([found.get(name, np.nan) for name in self.names])
         return values
 
-    def pinned(self, table: Table) -> "Function":
+    def pinned(self, dataset: Dataset) -> "Function":
         if self.names:
             return self
         pinned = copy.copy(self)
         pinned.function = as_the_caller_would(self.function)
-        names, estimate = read_output(pinned._first_call(table))
+        names, estimate = read_output(pinned._first_call(dataset))
         if not estimate.size:
             raise ValueError("The function returned no numbers.")
         places = [",".join(map(str, at)) for at in np.ndindex(estimate.shape)]
         pinned.names = names or (places if estimate.ndim else [repr(self)])
         pinned.shape = estimate.shape
-        trials = Trials(lambda arguments: pinned.in_order(pinned.call(arguments)), table, estimate)
-        if has_own_index(table):
+        trials = Trials(
+            lambda arguments: pinned.in_order(pinned.call(arguments)), dataset, estimate
+        )
+        if has_own_index(dataset):
             trials.check_ignores_index()
-        if GAP in table and trials.depends_on_order():
+        if GAP in dataset and trials.depends_on_order():
             trials.check_takes_gaps()
             pinned.keeps_gaps = True
         if self.labels is not None:
             pinned.id_columns = trials.cluster_id_columns(self.labels)
-        vectors = all(each.library == "numpy" and each.content.ndim == 1 for each in table.members)
+        vectors = all(
+            each.library == "numpy" and each.content.ndim == 1 for each in dataset.members
+        )
         if self.takes_axis and vectors and names is None and "weights" not in self.required:
             pinned.batched = not pinned.keeps_gaps and trials.honours_axis(pinned.function)
         return pinned
 
-    def _first_call(self, table: Table) -> Any:
+    def _first_call(self, dataset: Dataset) -> Any:
         """Call the function on the data. If only the fresh index makes it fail, say so."""
         try:
-            return self.call(next(table.arguments()))
+            return self.call(next(dataset.arguments()))
         except Exception as error:
-            if not has_own_index(table):
+            if not has_own_index(dataset):
                 raise
-            self.call(as_indexed(table))
+            self.call(as_indexed(dataset))
             raise reads_index() from error
 
-    def bind(self, table: Table) -> Evaluator:
-        return Calls(self, table)
+    def bind(self, dataset: Dataset) -> Evaluator:
+        return Calls(self, dataset)
 
 
 class Calls(Evaluator):
     """Calls a function on each resample, and counts those that it cannot handle."""
 
-    needs = Needs(weights=True, rows=True)
+    reading = Reading(weights=True, rows=True)
 
-    def __init__(self, statistic: Function, table: Table) -> None:
-        self._statistic, self.table, self.names = statistic, table, statistic.names
+    def __init__(self, statistic: Function, dataset: Dataset) -> None:
+        self._statistic, self.dataset, self.names = statistic, dataset, statistic.names
         # The entries of an array are points of one curve; named ones are separate quantities.
         on_curve = bool(statistic.shape) and not any(name[:1].isalpha() for name in self.names)
         self.traits = [Traits(opaque=True, on_curve=on_curve)] * len(self.names)
@@ -171,7 +175,7 @@ class Calls(Evaluator):
         return self._failure
 
     def evaluate(self, batch: Batch) -> Array:
-        if batch.units.weighted or batch.units.frequency is not None:
+        if batch.design.weighted or batch.design.frequency is not None:
             values = self._weighted(batch)
         elif not self._statistic.keeps_gaps and (vectors := batch.vectors()):
             # A batched call that failed may have written to its arguments.
@@ -180,14 +184,14 @@ class Calls(Evaluator):
                 batch.shape[1], lambda: vectors, lambda: zip(*fresh() or (), strict=True)
             )
         else:
-            values = np.concatenate([self._on(table) for table in batch.tables()])
+            values = np.concatenate([self._on(dataset) for dataset in batch.datasets()])
         return values.T.reshape(-1, *batch.shape)
 
-    def _on(self, table: Table) -> Array:
-        if self._statistic.id_columns and CLUSTER in table.replaced:
-            table = table.overwriting(self._statistic.id_columns, table[CLUSTER])
-        each = table.arguments_with_gaps if self._statistic.keeps_gaps else table.arguments
-        return self._stack(table.stack, table.arrays, each)
+    def _on(self, dataset: Dataset) -> Array:
+        if self._statistic.id_columns and CLUSTER in dataset.replaced:
+            dataset = dataset.overwriting(self._statistic.id_columns, dataset[CLUSTER])
+        each = dataset.arguments_with_gaps if self._statistic.keeps_gaps else dataset.arguments
+        return self._stack(dataset.stack, dataset.arrays, each)
 
     def _weighted(self, batch: Batch) -> Array:
         if not self._statistic.takes_weights:
@@ -196,14 +200,14 @@ class Calls(Evaluator):
                 "as numpy.average does. Add that argument, or use rs.IID()."
             )
         (weights,) = batch.row_weights().astype(np.float64)
-        return np.array([self._one(next(self.table.arguments()), own) for own in weights]).reshape(
-            len(weights), -1
-        )
+        return np.array(
+            [self._one(next(self.dataset.arguments()), own) for own in weights]
+        ).reshape(len(weights), -1)
 
     def _stack(
         self, count: int, together: Callable[[], Any], each: Callable[[], Iterable[Any]]
     ) -> Array:
-        """Give the values (G, c) on a stack of data sets, which can be had in either form."""
+        """Return the values (G, c) on a stack of data sets, which can be had in either form."""
         if self._statistic.batched:
             # If the batch fails, calls one at a time find out which resamples are at fault.
             with contextlib.suppress(*NUMERICAL_ERRORS):

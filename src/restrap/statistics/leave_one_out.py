@@ -18,7 +18,7 @@ def trimmed_mean(proportion: float, values: Array, _: Array) -> Array:
 
 
 def _medians(ordered: Array, ranks: Array) -> Array:
-    """Give the median of sorted values without the one at each rank."""
+    """Return the median of sorted values without the one at each rank."""
     low, high = (len(ordered) - 2) // 2, (len(ordered) - 1) // 2
     return ordered[low + (ranks <= low)] / 2 + ordered[high + (ranks <= high)] / 2
 
@@ -41,7 +41,7 @@ def gini(values: Array, _: Array) -> Array:
 
 
 def _ties(values: Array, labels: Array) -> tuple[Array, Array, Array]:
-    """Give each row's run of equal values, and each run's positives and negatives."""
+    """Return each row's run of equal values, and each run's positives and negatives."""
     run = np.append(0, values[1:] != values[:-1]).cumsum()
     return run, np.bincount(run, labels), np.bincount(run, 1 - labels)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from restrap import stats
-from restrap.data.source import Source
+from restrap.data.reader import ColumnReader
 from restrap.errors import unknown
 from restrap.statistics.base import Collection, Statistic
 from restrap.statistics.function import Function
@@ -29,7 +29,7 @@ _ALIASES = {
 _OPTIONS = {"std": {"ddof"}, "var": {"ddof"}, "quantile": {"q"}}
 
 
-def as_statistic(given: Any, source: Source) -> Statistic:
+def as_statistic(given: Any, reader: ColumnReader) -> Statistic:
     """Read a name, a built-in, a function, or a dict or list of those."""
     if isinstance(given, Statistic):
         return given
@@ -39,7 +39,7 @@ def as_statistic(given: Any, source: Source) -> Statistic:
         return getattr(stats, given)()
     if isinstance(given, Mapping | list) and given:
         parts = [
-            as_statistic(own, source)
+            as_statistic(own, reader)
             for own in (given if isinstance(given, list) else given.values())
         ]
         names = list(map(repr, parts) if isinstance(given, list) else map(str, given))
@@ -53,11 +53,11 @@ def as_statistic(given: Any, source: Source) -> Statistic:
         )
     if any(getattr(stats, name) is given for name in _NAMES):
         return given()  # rs.stats.mean, without its brackets
-    return (len(source.free_columns()) == 1 and alias(given)) or Function(given)
+    return (len(reader.free_columns()) == 1 and alias(given)) or Function(given)
 
 
 def alias(function: Any) -> Statistic | None:
-    """Give the built-in that a library's function, or a partial of it, equals on one column."""
+    """Return the built-in that a library's function, or a partial of it, equals on one column."""
     options = {}
     if isinstance(function, functools.partial) and not function.args:
         function, options = function.func, function.keywords

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import Table
-from restrap.data.units import Pairs
-from restrap.schemes.base import Needs
+from restrap.data.dataset import Dataset
+from restrap.data.design import Pairs
+from restrap.schemes.base import Reading
 from restrap.schemes.batch import Batch
 from restrap.statistics.dual import Dual, plain
 from restrap.statistics.evaluator import Evaluator, Exact, Proportion, Traits, finite_or_nan
@@ -38,16 +38,16 @@ class Means(Evaluator):
 
     def __init__(
         self,
-        table: Table,
+        dataset: Dataset,
         features: Sequence[Array],
         finish: Finish,
         traits: Sequence[Traits],
         trials: Finish | None = None,
     ) -> None:
-        self.table, self.finish, self.traits = table, finish, traits
+        self.dataset, self.finish, self.traits = dataset, finish, traits
         self.trials = trials or (lambda means, size: [None] * len(traits))
         self.parts = features
-        self.needs = Needs(width=len(features))
+        self.reading = Reading(width=len(features))
 
     @cached_property
     def features(self) -> Array:
@@ -83,14 +83,14 @@ class Means(Evaluator):
         return self._dependence is not None
 
     def pairs(self, varying: bool) -> Pairs:
-        """Give the pairs of sums whose covariance a standard error needs."""
+        """Return the pairs of sums whose covariance a standard error needs."""
         k = len(self.parts) + varying
         used = ([j for j in own if j < k] for own in self._dependence or ())
         within = (itertools.combinations_with_replacement(own, 2) for own in used)
         return tuple(dict.fromkeys(itertools.chain.from_iterable(within)))
 
     def evaluate_with_errors(self, batch: Batch) -> tuple[Array, Array]:
-        pairs = self.pairs(batch.units.varying)
+        pairs = self.pairs(batch.design.varying)
         sums, covariances, products = batch.sums_and_covariances(self.features, pairs)
         variables = [Dual(total, {j: 1.0}) for j, total in enumerate(sums)]
         duals = self._finished(self.finish, variables, batch)
@@ -111,7 +111,7 @@ class Means(Evaluator):
     def series(self) -> Iterator[Array]:
         return iter(self.features[:, 0])
 
-    def adopt(self, features: Array, table: Table) -> None:
+    def adopt(self, features: Array, dataset: Dataset) -> None:
         self.features, self.parts = features, list(features)
 
     def weighted(self, shares: Array, scale: float, *, some_zero: bool) -> "Means":
@@ -125,7 +125,7 @@ class Means(Evaluator):
         features = [*(feature * shares for feature in self.parts), shares]
         if some_zero:
             features.append(np.sign(shares))
-        return Means(self.table, features, finish, self.traits)
+        return Means(self.dataset, features, finish, self.traits)
 
 
 def _stacked(values: Sequence[Any], batch: Batch) -> Array:
@@ -140,7 +140,7 @@ def _stacked(values: Sequence[Any], batch: Batch) -> Array:
 def _delta_method(
     dual: Any, where: dict[tuple[int, int], int], covariances: Array, products: Array
 ) -> Any:
-    """Give sqrt(g' C g), in units that neither overflow nor underflow."""
+    """Return sqrt(g' C g), in units that neither overflow nor underflow."""
     partials = sorted(getattr(dual, "partials", {}).items())
     if not partials:
         return 0.0
@@ -167,7 +167,7 @@ def _delta_method(
 
 
 def spread(square: Any, mean: Any) -> Any:
-    """Give mean(z²) − mean(z)², exactly zero where a resample does not vary."""
+    """Return mean(z²) − mean(z)², exactly zero where a resample does not vary."""
     difference = square - mean * mean
     return difference * (plain(difference) > _ROUNDING * plain(square))
 

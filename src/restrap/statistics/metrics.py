@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.source import Source
-from restrap.data.table import Key, Table
+from restrap.data.dataset import Dataset, Key
+from restrap.data.reader import ColumnReader
 from restrap.errors import BootstrapFailure, listing
 from restrap.kernels import ranks
 from restrap.statistics import leave_one_out
@@ -20,9 +20,11 @@ from restrap.statistics.moments import POSITIVE, SHARE
 from restrap.statistics.ranked import Ranked
 
 
-def _read_classes(positive: Any, count: int, source: Source, columns: Sequence[Any]) -> list[Key]:
+def _read_classes(
+    positive: Any, count: int, reader: ColumnReader, columns: Sequence[Any]
+) -> list[Key]:
     """Read the first count columns as 1 for the positive class, and the rest as numbers."""
-    coded = [source.codes(column, "A column of classes") for column in columns[:count]]
+    coded = [reader.codes(column, "A column of classes") for column in columns[:count]]
     classes = list(dict.fromkeys(level for _, levels in coded for level in levels))
     if positive is None and not (set(classes) <= {0, 1} or set(classes) <= {-1, 1}):
         raise ValueError(
@@ -33,13 +35,13 @@ def _read_classes(positive: Any, count: int, source: Source, columns: Sequence[A
         _check_comparable(coded[0][1], coded[1][1])
     wanted = 1 if positive is None else positive
     marks = [np.array([level == wanted for level in levels] + [0], float)[c] for c, levels in coded]
-    keys = [source.derived(column, f"the classes {listing(classes)}") for column in marks]
-    return keys + [source.number(column) for column in columns[count:]]
+    keys = [reader.derived(column, f"the classes {listing(classes)}") for column in marks]
+    return keys + [reader.number(column) for column in columns[count:]]
 
 
-def _check_positive(positive: Any, count: int, table: Table, *keys: Key) -> None:
+def _check_positive(positive: Any, count: int, dataset: Dataset, *keys: Key) -> None:
     """Check a named positive class against all the data; one chunk of a stream may lack it."""
-    profiles = [table.profiles[key] for key in keys[:count]]
+    profiles = [dataset.profiles[key] for key in keys[:count]]
     if positive is not None and not any(profile.high for profile in profiles):
         raise BootstrapFailure(f"positive={positive!r} is not among {profiles[0].title}.")
 
@@ -59,12 +61,12 @@ def _check_comparable(true_classes: list[Any], predicted_classes: list[Any]) -> 
         )
 
 
-def _read_agreement(source: Source, columns: Sequence[Any]) -> list[Key]:
-    (truth, known), (guess, guessed) = (source.codes(c, "A column of classes") for c in columns)
+def _read_agreement(reader: ColumnReader, columns: Sequence[Any]) -> list[Key]:
+    (truth, known), (guess, guessed) = (reader.codes(c, "A column of classes") for c in columns)
     _check_comparable(known, guessed)
     codes = {level: code for code, level in enumerate(known)}
     translated = np.array([codes.get(level, -1) for level in guessed] + [-1])[guess]
-    return [source.derived((truth == translated).astype(float), "the classes")]
+    return [reader.derived((truth == translated).astype(float), "the classes")]
 
 
 def _classifier(
@@ -79,15 +81,15 @@ def _classifier(
     return Builtin(name, build, columns, 2, weights, read=read, check=check)
 
 
-def _mean_loss(table: Table, losses: Array, traits: Traits = POSITIVE) -> Means:
-    return Means(table, [losses], lambda m, _: m, [traits])
+def _mean_loss(dataset: Dataset, losses: Array, traits: Traits = POSITIVE) -> Means:
+    return Means(dataset, [losses], lambda m, _: m, [traits])
 
 
-def _share(table: Table, hits: Array, trials: Array) -> Means:
+def _share(dataset: Dataset, hits: Array, trials: Array) -> Means:
     def count(m: Sequence[Any], size: Size) -> list[Any]:
         return [m[1] * size.rows]
 
-    return Means(table, [hits, trials], lambda m, _: [m[0] / m[1]], [SHARE], count)
+    return Means(dataset, [hits, trials], lambda m, _: [m[0] / m[1]], [SHARE], count)
 
 
 def auc(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
@@ -110,11 +112,11 @@ def auc(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
     return _classifier("auc", _auc, 1, columns, positive, weights)
 
 
-def _auc(table: Table, truth: Key, score: Key) -> Ranked:
-    columns = [(table[score], table[truth])]
+def _auc(dataset: Dataset, truth: Key, score: Key) -> Ranked:
+    columns = [(dataset[score], dataset[truth])]
     traits = SHARE._replace(no_effect=0.5)
     return Ranked(
-        table, columns, lambda b, r: [ranks.auc(b.weights, r)], [traits], leave_one_out.auc
+        dataset, columns, lambda b, r: [ranks.auc(b.weights, r)], [traits], leave_one_out.auc
     )
 
 
@@ -129,10 +131,10 @@ def average_precision(*columns: Any, positive: Any = None, weights: Any = None) 
     return _classifier("average_precision", _average_precision, 1, columns, positive, weights)
 
 
-def _average_precision(table: Table, truth: Key, score: Key) -> Ranked:
-    columns = [(-table[score], table[truth])]
+def _average_precision(dataset: Dataset, truth: Key, score: Key) -> Ranked:
+    columns = [(-dataset[score], dataset[truth])]
     return Ranked(
-        table,
+        dataset,
         columns,
         lambda b, r: [ranks.average_precision(b.weights, r)],
         [SHARE],
@@ -151,8 +153,8 @@ def accuracy(*columns: Any, weights: Any = None) -> Statistic:
     return Builtin("accuracy", _accuracy, columns, 2, weights, read=_read_agreement)
 
 
-def _accuracy(table: Table, right: Key) -> Means:
-    return Means(table, [table[right]], lambda m, _: m, [SHARE], lambda _, size: [size.rows])
+def _accuracy(dataset: Dataset, right: Key) -> Means:
+    return Means(dataset, [dataset[right]], lambda m, _: m, [SHARE], lambda _, size: [size.rows])
 
 
 def precision(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
@@ -166,8 +168,8 @@ def precision(*columns: Any, positive: Any = None, weights: Any = None) -> Stati
     return _classifier("precision", _precision, 2, columns, positive, weights)
 
 
-def _precision(table: Table, truth: Key, guess: Key) -> Means:
-    return _share(table, table[truth] * table[guess], table[guess])
+def _precision(dataset: Dataset, truth: Key, guess: Key) -> Means:
+    return _share(dataset, dataset[truth] * dataset[guess], dataset[guess])
 
 
 def recall(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
@@ -181,8 +183,8 @@ def recall(*columns: Any, positive: Any = None, weights: Any = None) -> Statisti
     return _classifier("recall", _recall, 2, columns, positive, weights)
 
 
-def _recall(table: Table, truth: Key, guess: Key) -> Means:
-    return _precision(table, guess, truth)
+def _recall(dataset: Dataset, truth: Key, guess: Key) -> Means:
+    return _precision(dataset, guess, truth)
 
 
 def f1(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
@@ -196,9 +198,9 @@ def f1(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
     return _classifier("f1", _f1, 2, columns, positive, weights)
 
 
-def _f1(table: Table, truth: Key, guess: Key) -> Means:
-    features = [2 * table[truth] * table[guess], table[truth] + table[guess]]
-    return Means(table, features, lambda m, _: [m[0] / m[1]], [SHARE])
+def _f1(dataset: Dataset, truth: Key, guess: Key) -> Means:
+    features = [2 * dataset[truth] * dataset[guess], dataset[truth] + dataset[guess]]
+    return Means(dataset, features, lambda m, _: [m[0] / m[1]], [SHARE])
 
 
 def brier(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
@@ -212,9 +214,9 @@ def brier(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic
     return _classifier("brier", _brier, 1, columns, positive, weights)
 
 
-def _brier(table: Table, truth: Key, chance: Key) -> Means:
-    check_range(table, chance, "brier", 0, 1)
-    return _mean_loss(table, (table[truth] - table[chance]) ** 2, SHARE)
+def _brier(dataset: Dataset, truth: Key, chance: Key) -> Means:
+    check_range(dataset, chance, "brier", 0, 1)
+    return _mean_loss(dataset, (dataset[truth] - dataset[chance]) ** 2, SHARE)
 
 
 def log_loss(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
@@ -229,14 +231,14 @@ def log_loss(*columns: Any, positive: Any = None, weights: Any = None) -> Statis
 
 
 def surprise(truth: Array, chance: Array) -> Array:
-    """Give −log of the probability given to what happened, kept finite as in scikit-learn."""
+    """Return −log of the probability given to what happened, kept finite as in scikit-learn."""
     tiny = np.finfo(np.float64).eps
     return -np.log(np.where(truth == 1, chance, 1 - chance).clip(tiny, 1 - tiny))
 
 
-def _log_loss(table: Table, truth: Key, chance: Key) -> Means:
-    check_range(table, chance, "log_loss", 0, 1)
-    return _mean_loss(table, surprise(table[truth], table[chance]))
+def _log_loss(dataset: Dataset, truth: Key, chance: Key) -> Means:
+    check_range(dataset, chance, "log_loss", 0, 1)
+    return _mean_loss(dataset, surprise(dataset[truth], dataset[chance]))
 
 
 def mse(*columns: Any, weights: Any = None) -> Statistic:
@@ -250,8 +252,8 @@ def mse(*columns: Any, weights: Any = None) -> Statistic:
     return Builtin("mse", _mse, columns, 2, weights)
 
 
-def _mse(table: Table, truth: Key, guess: Key) -> Means:
-    return _mean_loss(table, table.difference(truth, guess) ** 2)
+def _mse(dataset: Dataset, truth: Key, guess: Key) -> Means:
+    return _mean_loss(dataset, dataset.difference(truth, guess) ** 2)
 
 
 def mae(*columns: Any, weights: Any = None) -> Statistic:
@@ -265,8 +267,8 @@ def mae(*columns: Any, weights: Any = None) -> Statistic:
     return Builtin("mae", _mae, columns, 2, weights)
 
 
-def _mae(table: Table, truth: Key, guess: Key) -> Means:
-    return _mean_loss(table, np.abs(table.difference(truth, guess)))
+def _mae(dataset: Dataset, truth: Key, guess: Key) -> Means:
+    return _mean_loss(dataset, np.abs(dataset.difference(truth, guess)))
 
 
 def r2(*columns: Any, weights: Any = None) -> Statistic:
@@ -280,9 +282,9 @@ def r2(*columns: Any, weights: Any = None) -> Statistic:
     return Builtin("r2", _r2, columns, 2, weights)
 
 
-def _r2(table: Table, truth: Key, guess: Key) -> Means:
-    z, _, scale = table.standardised(truth)
-    features = [z, z * z, (table.difference(truth, guess) / scale) ** 2]
+def _r2(dataset: Dataset, truth: Key, guess: Key) -> Means:
+    z, _, scale = dataset.standardised(truth)
+    features = [z, z * z, (dataset.difference(truth, guess) / scale) ** 2]
     return Means(
-        table, features, lambda m, _: [1 - m[2] / spread(m[1], m[0])], [Traits(True, high=1)]
+        dataset, features, lambda m, _: [1 - m[2] / spread(m[1], m[0])], [Traits(True, high=1)]
     )

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from restrap.data.source import Source
-from restrap.data.table import GAP, Key, Table
+from restrap.data.dataset import GAP, Dataset, Key
+from restrap.data.reader import ColumnReader
 from restrap.errors import number_in, whole_number
 from restrap.statistics.base import Statistic
 from restrap.statistics.builtin import Builtin, check_range, numbers
@@ -40,12 +40,12 @@ def mean(*columns: Any, weights: Any = None) -> Statistic:
     return Builtin("mean", _mean, columns, weights=weights, in_data_units=True)
 
 
-def _mean(table: Table, key: Key) -> Means:
-    if table.profiles[key].binary:
-        return _proportion(table, key)
-    z, centre, scale = table.standardised(key)
-    traits = Traits(smooth=True, positive=table.profiles[key].low >= 0)
-    return Means(table, [z], lambda m, _: [centre + scale * m[0]], [traits])
+def _mean(dataset: Dataset, key: Key) -> Means:
+    if dataset.profiles[key].binary:
+        return _proportion(dataset, key)
+    z, centre, scale = dataset.standardised(key)
+    traits = Traits(smooth=True, positive=dataset.profiles[key].low >= 0)
+    return Means(dataset, [z], lambda m, _: [centre + scale * m[0]], [traits])
 
 
 def proportion(*columns: Any, weights: Any = None) -> Statistic:
@@ -61,14 +61,14 @@ def proportion(*columns: Any, weights: Any = None) -> Statistic:
     return Builtin("proportion", _proportion, columns, weights=weights)
 
 
-def _proportion(table: Table, key: Key) -> Means:
-    profile = table.profiles[key]
+def _proportion(dataset: Dataset, key: Key) -> Means:
+    profile = dataset.profiles[key]
     if not profile.zero_or_one:
         raise ValueError(
             f"proportion needs zeros and ones, and {profile.title} holds other values. Compare "
             "them with a threshold first, or use the mean."
         )
-    return Means(table, [table[key]], lambda m, _: m, [SHARE], lambda _, size: [size.rows])
+    return Means(dataset, [dataset[key]], lambda m, _: m, [SHARE], lambda _, size: [size.rows])
 
 
 def sum(*columns: Any, weights: Any = None) -> Statistic:
@@ -82,10 +82,10 @@ def sum(*columns: Any, weights: Any = None) -> Statistic:
     return Builtin("sum", _sum, columns, weights=weights)
 
 
-def _sum(table: Table, key: Key) -> Means:
-    z, centre, scale = table.standardised(key)
-    traits = Traits(smooth=True, positive=table.profiles[key].low >= 0)
-    return Means(table, [z], lambda m, size: [size.total * (centre + scale * m[0])], [traits])
+def _sum(dataset: Dataset, key: Key) -> Means:
+    z, centre, scale = dataset.standardised(key)
+    traits = Traits(smooth=True, positive=dataset.profiles[key].low >= 0)
+    return Means(dataset, [z], lambda m, size: [size.total * (centre + scale * m[0])], [traits])
 
 
 def _corrected(moment: Any, size: Size, ddof: int) -> Any:
@@ -93,16 +93,16 @@ def _corrected(moment: Any, size: Size, ddof: int) -> Any:
 
 
 def _of_mean_and_variance(
-    table: Table, key: Key, ddof: int, formula: Callable[[Any, Any, float], Any], traits: Traits
+    dataset: Dataset, key: Key, ddof: int, formula: Callable[[Any, Any, float], Any], traits: Traits
 ) -> Means:
     """Build formula(mean, variance / scale², scale)."""
-    z, centre, scale = table.standardised(key)
+    z, centre, scale = dataset.standardised(key)
 
     def finish(m: Sequence[Any], size: Size) -> list[Any]:
         variance = _corrected(spread(m[1], m[0]), size, ddof)
         return [formula(centre + scale * m[0], variance, scale)]
 
-    return Means(table, [z, z * z], finish, [traits])
+    return Means(dataset, [z, z * z], finish, [traits])
 
 
 def var(*columns: Any, ddof: int = 0, weights: Any = None) -> Statistic:
@@ -116,8 +116,8 @@ def var(*columns: Any, ddof: int = 0, weights: Any = None) -> Statistic:
     return Builtin("var", _var, columns, 1, weights, {"ddof": whole_number("ddof", ddof, 0)})
 
 
-def _var(table: Table, key: Key, ddof: int) -> Means:
-    return _of_mean_and_variance(table, key, ddof, lambda _, v, s: v * s * s, POSITIVE)
+def _var(dataset: Dataset, key: Key, ddof: int) -> Means:
+    return _of_mean_and_variance(dataset, key, ddof, lambda _, v, s: v * s * s, POSITIVE)
 
 
 def std(*columns: Any, ddof: int = 0, weights: Any = None) -> Statistic:
@@ -131,8 +131,8 @@ def std(*columns: Any, ddof: int = 0, weights: Any = None) -> Statistic:
     return Builtin("std", _std, columns, 1, weights, {"ddof": whole_number("ddof", ddof, 0)})
 
 
-def _std(table: Table, key: Key, ddof: int) -> Means:
-    return _of_mean_and_variance(table, key, ddof, lambda _, v, s: s * np.sqrt(v), POSITIVE)
+def _std(dataset: Dataset, key: Key, ddof: int) -> Means:
+    return _of_mean_and_variance(dataset, key, ddof, lambda _, v, s: s * np.sqrt(v), POSITIVE)
 
 
 def cv(*columns: Any, ddof: int = 0, weights: Any = None) -> Statistic:
@@ -146,9 +146,9 @@ def cv(*columns: Any, ddof: int = 0, weights: Any = None) -> Statistic:
     return Builtin("cv", _cv, columns, 1, weights, {"ddof": whole_number("ddof", ddof, 0)})
 
 
-def _cv(table: Table, key: Key, ddof: int) -> Means:
-    traits = POSITIVE if table.profiles[key].low >= 0 else QUOTIENT
-    return _of_mean_and_variance(table, key, ddof, lambda m, v, s: s * np.sqrt(v) / m, traits)
+def _cv(dataset: Dataset, key: Key, ddof: int) -> Means:
+    traits = POSITIVE if dataset.profiles[key].low >= 0 else QUOTIENT
+    return _of_mean_and_variance(dataset, key, ddof, lambda m, v, s: s * np.sqrt(v) / m, traits)
 
 
 def sharpe(
@@ -173,11 +173,11 @@ def sharpe(
     return Builtin("sharpe", _sharpe, columns, 1, weights, options)
 
 
-def _sharpe(table: Table, key: Key, risk_free: float, periods: float, ddof: int) -> Means:
+def _sharpe(dataset: Dataset, key: Key, risk_free: float, periods: float, ddof: int) -> Means:
     def formula(mean: Any, variance: Any, scale: float) -> Any:
         return (mean - risk_free) * (math.sqrt(periods) / scale) / np.sqrt(variance)
 
-    return _of_mean_and_variance(table, key, ddof, formula, SMOOTH)
+    return _of_mean_and_variance(dataset, key, ddof, formula, SMOOTH)
 
 
 def skewness(*columns: Any, weights: Any = None) -> Statistic:
@@ -191,14 +191,14 @@ def skewness(*columns: Any, weights: Any = None) -> Statistic:
     return Builtin("skewness", _skewness, columns, weights=weights)
 
 
-def _skewness(table: Table, key: Key) -> Means:
+def _skewness(dataset: Dataset, key: Key) -> Means:
     def finish(m: Sequence[Any], _: Size) -> list[Any]:
         variance = spread(m[1], m[0])
         third = m[2] - m[0] * (3 * m[1] - 2 * m[0] * m[0])
         return [per_spread(third, variance * np.sqrt(variance))]
 
-    z = table.standardised(key).z
-    return Means(table, [z, z * z, z * z * z], finish, [_SHAPE])
+    z = dataset.standardised(key).z
+    return Means(dataset, [z, z * z, z * z * z], finish, [_SHAPE])
 
 
 def kurtosis(*columns: Any, weights: Any = None) -> Statistic:
@@ -212,15 +212,17 @@ def kurtosis(*columns: Any, weights: Any = None) -> Statistic:
     return Builtin("kurtosis", _kurtosis, columns, weights=weights)
 
 
-def _kurtosis(table: Table, key: Key) -> Means:
+def _kurtosis(dataset: Dataset, key: Key) -> Means:
     def finish(m: Sequence[Any], _: Size) -> list[Any]:
         variance = spread(m[1], m[0])
         fourth = m[3] - m[0] * (4 * m[2] - m[0] * (6 * m[1] - 3 * m[0] * m[0]))
         return [per_spread(fourth, variance * variance) - 3]
 
-    z = table.standardised(key).z
+    z = dataset.standardised(key).z
     square = z * z
-    return Means(table, [z, square, square * z, square * square], finish, [_SHAPE._replace(low=-2)])
+    return Means(
+        dataset, [z, square, square * z, square * square], finish, [_SHAPE._replace(low=-2)]
+    )
 
 
 def geometric_mean(*columns: Any, weights: Any = None) -> Statistic:
@@ -234,11 +236,11 @@ def geometric_mean(*columns: Any, weights: Any = None) -> Statistic:
     return Builtin("geometric_mean", _geometric_mean, columns, weights=weights)
 
 
-def _geometric_mean(table: Table, key: Key) -> Means:
-    check_range(table, key, "geometric_mean", math.ulp(0))
-    centre = np.abs(table.standardised(key).centre)
-    logs = np.log(table[key] / centre)
-    return Means(table, [logs], lambda m, _: [centre * np.exp(m[0])], [POSITIVE])
+def _geometric_mean(dataset: Dataset, key: Key) -> Means:
+    check_range(dataset, key, "geometric_mean", math.ulp(0))
+    centre = np.abs(dataset.standardised(key).centre)
+    logs = np.log(dataset[key] / centre)
+    return Means(dataset, [logs], lambda m, _: [centre * np.exp(m[0])], [POSITIVE])
 
 
 def ratio(*columns: Any, weights: Any = None) -> Statistic:
@@ -252,14 +254,14 @@ def ratio(*columns: Any, weights: Any = None) -> Statistic:
     return Builtin("ratio", _ratio, columns, 2, weights)
 
 
-def _ratio(table: Table, top: Key, bottom: Key) -> Means:
-    x, y = table.standardised(top), table.standardised(bottom)
-    positive = min(table.profiles[top].low, table.profiles[bottom].low) >= 0
+def _ratio(dataset: Dataset, top: Key, bottom: Key) -> Means:
+    x, y = dataset.standardised(top), dataset.standardised(bottom)
+    positive = min(dataset.profiles[top].low, dataset.profiles[bottom].low) >= 0
 
     def finish(m: Sequence[Any], _: Size) -> list[Any]:
         return [(x.centre + x.scale * m[0]) / (y.centre + y.scale * m[1])]
 
-    return Means(table, [x.z, y.z], finish, [POSITIVE if positive else QUOTIENT])
+    return Means(dataset, [x.z, y.z], finish, [POSITIVE if positive else QUOTIENT])
 
 
 def covariance(*columns: Any, ddof: int = 0, weights: Any = None) -> Statistic:
@@ -274,13 +276,13 @@ def covariance(*columns: Any, ddof: int = 0, weights: Any = None) -> Statistic:
     return Builtin("covariance", _covariance, columns, 2, weights, options)
 
 
-def _covariance(table: Table, first: Key, second: Key, ddof: int) -> Means:
-    x, y = table.standardised(first), table.standardised(second)
+def _covariance(dataset: Dataset, first: Key, second: Key, ddof: int) -> Means:
+    x, y = dataset.standardised(first), dataset.standardised(second)
 
     def finish(m: Sequence[Any], size: Size) -> list[Any]:
         return [_corrected(m[2] - m[0] * m[1], size, ddof) * x.scale * y.scale]
 
-    return Means(table, [x.z, y.z, x.z * y.z], finish, [SMOOTH])
+    return Means(dataset, [x.z, y.z, x.z * y.z], finish, [SMOOTH])
 
 
 def correlation(*columns: Any, weights: Any = None) -> Statistic:
@@ -294,12 +296,12 @@ def correlation(*columns: Any, weights: Any = None) -> Statistic:
     return Builtin("correlation", _correlation, columns, 2, weights)
 
 
-def _correlation(table: Table, first: Key, second: Key) -> Means:
+def _correlation(dataset: Dataset, first: Key, second: Key) -> Means:
     def finish(m: Sequence[Any], _: Size) -> list[Any]:
         return [per_spread(m[4] - m[0] * m[1], np.sqrt(spread(m[2], m[0]) * spread(m[3], m[1])))]
 
-    x, y = table.standardised(first).z, table.standardised(second).z
-    return Means(table, [x, y, x * x, y * y, x * y], finish, [CORRELATION])
+    x, y = dataset.standardised(first).z, dataset.standardised(second).z
+    return Means(dataset, [x, y, x * x, y * y, x * y], finish, [CORRELATION])
 
 
 def autocorrelation(*columns: Any, lag: int = 1) -> Statistic:
@@ -324,33 +326,33 @@ def autocorrelation(*columns: Any, lag: int = 1) -> Statistic:
     )
 
 
-def _series(source: Source, columns: Sequence[Any]) -> list[Key]:
-    source.keep_time()
-    return numbers(source, columns)
+def _series(reader: ColumnReader, columns: Sequence[Any]) -> list[Key]:
+    reader.keep_time()
+    return numbers(reader, columns)
 
 
-def _autocorrelation(table: Table, key: Key, lag: int) -> Means:
-    if table.shuffled:
+def _autocorrelation(dataset: Dataset, key: Key, lag: int) -> Means:
+    if dataset.shuffled:
         raise ValueError(
             "autocorrelation needs the rows in order, and this scheme or method shuffles them. "
             "Use rs.Blocks() or rs.Sieve()."
         )
-    if lag >= table.size:
-        raise ValueError(f"lag must be below the number of rows ({table.size}), not {lag}.")
-    z = table.standardised(key).z
+    if lag >= dataset.size:
+        raise ValueError(f"lag must be below the number of rows ({dataset.size}), not {lag}.")
+    z = dataset.standardised(key).z
     later, paired = np.zeros_like(z), np.zeros_like(z)
     later[:, :-lag], paired[:, :-lag] = z[:, lag:], 1
-    if GAP in table:
-        for g, times in enumerate(table.times()):
-            partners = times.searchsorted(times + lag).clip(max=table.size - 1)
+    if GAP in dataset:
+        for g, times in enumerate(dataset.times()):
+            partners = times.searchsorted(times + lag).clip(max=dataset.size - 1)
             paired[g] = times[partners] == times + lag
             later[g] = z[g, partners] * paired[g]
 
     def finish(m: Sequence[Any], _: Size) -> list[Any]:
         covariance = m[2] - m[0] * (m[3] - m[0] * m[4])
-        if GAP in table:  # the divisor is the number of pairs plus lag, as n is without gaps
-            covariance = per_spread(covariance, m[4]) * m[4] / (m[4] + lag / table.size)
+        if GAP in dataset:  # the divisor is the number of pairs plus lag, as n is without gaps
+            covariance = per_spread(covariance, m[4]) * m[4] / (m[4] + lag / dataset.size)
         return [per_spread(covariance, spread(m[1], m[0]))]
 
     features = [z, z * z, z * later, z * paired + later, paired]
-    return Means(table, features, finish, [CORRELATION])
+    return Means(dataset, features, finish, [CORRELATION])

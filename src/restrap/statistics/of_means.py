@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import Key, Table
+from restrap.data.dataset import Dataset, Key
 from restrap.floating import as_the_caller_would
 from restrap.statistics.base import Statistic
 from restrap.statistics.builtin import Builtin
@@ -53,24 +53,24 @@ def of_means(
 
 
 def _of_means(
-    table: Table,
+    dataset: Dataset,
     *keys: Key,
     features: Callable[..., Any],
     finish: Callable[..., Any],
     traits: Traits,
 ) -> Means:
-    columns = np.broadcast_arrays(*(table[key] for key in keys))
+    columns = np.broadcast_arrays(*(dataset[key] for key in keys))
     flat, features = [column.ravel() for column in columns], as_the_caller_would(features)
     made = np.array(features(*(column.copy() for column in flat)), np.float64, ndmin=2)
     if made.shape[1:] != (columns[0].size,):
         raise ValueError(
             f"features must return a tuple of arrays with one value for each row, not {made.shape}."
         )
-    if not table.shuffled and not table.replaced:  # the data, and not resamples of them
+    if not dataset.shuffled and not dataset.replaced:  # the data, and not resamples of them
         _check_features(features, flat, made)
         _check_finish(finish, made)
     parts = list(made.reshape(-1, *columns[0].shape))
-    return Means(table, parts, lambda means, _: [finish(*means)], [traits])
+    return Means(dataset, parts, lambda means, _: [finish(*means)], [traits])
 
 
 def _check_features(features: Callable[..., Any], columns: Sequence[Array], made: Array) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import Key, Table
+from restrap.data.dataset import Dataset, Key
 from restrap.errors import number_in
 from restrap.kernels import ranks
 from restrap.kernels.ranks import Ranking
@@ -48,10 +48,10 @@ def quantile(*columns: Any, q: Any = 0.5, weights: Any = None) -> Statistic:
     )
 
 
-def _quantile(table: Table, key: Key, q: float | list[float]) -> Quantiles:
-    levels, positive = q if isinstance(q, list) else [q], table.profiles[key].low >= 0
+def _quantile(dataset: Dataset, key: Key, q: float | list[float]) -> Quantiles:
+    levels, positive = q if isinstance(q, list) else [q], dataset.profiles[key].low >= 0
     traits = [Traits(quantile=True, extreme=p in (0, 1), positive=positive) for p in levels]
-    evaluator = Quantiles(table, key, levels, traits)
+    evaluator = Quantiles(dataset, key, levels, traits)
     if isinstance(q, list):
         evaluator.names, evaluator.scalar = [f"q={p:g}" for p in levels], False
     return evaluator
@@ -101,8 +101,8 @@ def iqr(*columns: Any, weights: Any = None) -> Statistic:
     return Builtin("iqr", _iqr, columns, weights=weights, in_data_units=True)
 
 
-def _iqr(table: Table, key: Key) -> Quantiles:
-    return Quantiles(table, key, [0.25, 0.75], [_SPREAD], lambda q: [q[1] - q[0]])
+def _iqr(dataset: Dataset, key: Key) -> Quantiles:
+    return Quantiles(dataset, key, [0.25, 0.75], [_SPREAD], lambda q: [q[1] - q[0]])
 
 
 def mad(*columns: Any, weights: Any = None) -> Statistic:
@@ -116,13 +116,13 @@ def mad(*columns: Any, weights: Any = None) -> Statistic:
     return Builtin("mad", _mad, columns, weights=weights, in_data_units=True)
 
 
-def _mad(table: Table, key: Key) -> Ranked:
+def _mad(dataset: Dataset, key: Key) -> Ranked:
     def compute(batch: Batch, ranking: Ranking) -> list[Array]:
         size = sizes(batch, ranking)
         (medians,) = window_means(batch, ranking, size, quantile_windows(size, [0.5]))
         return [ranks.median_distance(batch.weights, ranking, medians, size)]
 
-    return Ranked(table, [(table[key], None)], compute, [_SPREAD], leave_one_out.mad)
+    return Ranked(dataset, [(dataset[key], None)], compute, [_SPREAD], leave_one_out.mad)
 
 
 def trimmed_mean(*columns: Any, proportion: float = 0.1, weights: Any = None) -> Statistic:
@@ -145,16 +145,16 @@ def trimmed_mean(*columns: Any, proportion: float = 0.1, weights: Any = None) ->
     )
 
 
-def _trimmed_mean(table: Table, key: Key, proportion: float) -> Ranked:
+def _trimmed_mean(dataset: Dataset, key: Key, proportion: float) -> Ranked:
     def compute(batch: Batch, ranking: Ranking) -> list[Array]:
         size = sizes(batch, ranking)
         cut = np.floor(proportion * size)
         return list(window_means(batch, ranking, size, [(cut, size - cut)]))
 
-    traits = Traits(smooth=True, positive=table.profiles[key].low >= 0)
+    traits = Traits(smooth=True, positive=dataset.profiles[key].low >= 0)
     return Ranked(
-        table,
-        [(table[key], None)],
+        dataset,
+        [(dataset[key], None)],
         compute,
         [traits],
         partial(leave_one_out.trimmed_mean, proportion),
@@ -172,11 +172,11 @@ def gini(*columns: Any, weights: Any = None) -> Statistic:
     return Builtin("gini", _gini, columns, weights=weights)
 
 
-def _gini(table: Table, key: Key) -> Ranked:
-    check_range(table, key, "gini", 0)
-    values = table.finite(key) / builtins.max(table.profiles[key].high, math.ulp(0))
+def _gini(dataset: Dataset, key: Key) -> Ranked:
+    check_range(dataset, key, "gini", 0)
+    values = dataset.finite(key) / builtins.max(dataset.profiles[key].high, math.ulp(0))
     return Ranked(
-        table,
+        dataset,
         [(values, None)],
         lambda b, r: [ranks.gini(b.weights, r)],
         [SHARE],
@@ -195,7 +195,9 @@ def spearman(*columns: Any, weights: Any = None) -> Statistic:
     return Builtin("spearman", _spearman, columns, 2, weights)
 
 
-def _spearman(table: Table, first: Key, second: Key) -> Ranked:
-    rows = np.arange(table.size, dtype=np.float64)[None]
-    columns = [(table[first], rows), (table[second], rows)]
-    return Ranked(table, columns, lambda b, x, y: [ranks.spearman(b.weights, x, y)], [CORRELATION])
+def _spearman(dataset: Dataset, first: Key, second: Key) -> Ranked:
+    rows = np.arange(dataset.size, dtype=np.float64)[None]
+    columns = [(dataset[first], rows), (dataset[second], rows)]
+    return Ranked(
+        dataset, columns, lambda b, x, y: [ranks.spearman(b.weights, x, y)], [CORRELATION]
+    )

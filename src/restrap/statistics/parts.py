@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import Key, Table
-from restrap.schemes.base import Needs
+from restrap.data.dataset import Dataset, Key
+from restrap.schemes.base import Reading
 from restrap.schemes.batch import Batch
 from restrap.statistics.evaluator import (
     Evaluator,
@@ -33,7 +33,7 @@ class Rules(Protocol):
 def joined(
     parts: Sequence[Means], finishes: Sequence[Finish], last: Callable[[Lists], Sequence[Any]]
 ) -> Finish:
-    """Give one finish for functions of means whose features lie end to end."""
+    """Return one finish for functions of means whose features lie end to end."""
     edges = itertools.accumulate((len(part.parts) for part in parts), initial=0)
     steps = list(zip(finishes, itertools.pairwise(edges), strict=True))
 
@@ -47,10 +47,10 @@ class Parts(Evaluator):
     """Evaluates each part on the same batch, and then applies the rules."""
 
     def __init__(
-        self, table: Table, rules: Rules, parts: Sequence[Evaluator], traits: list[Traits]
+        self, dataset: Dataset, rules: Rules, parts: Sequence[Evaluator], traits: list[Traits]
     ) -> None:
-        self.table, self.traits, self._rules, self._parts = table, traits, rules, parts
-        needs = [part.needs for part in parts]
+        self.dataset, self.traits, self._rules, self._parts = dataset, traits, rules, parts
+        reading = [part.reading for part in parts]
         levels: dict[Key, list[float]] = {}
         for part in parts if all(part.levels for part in parts) else ():
             for key, own in part.levels.items():
@@ -60,12 +60,12 @@ class Parts(Evaluator):
         self.has_errors = rules.side_by_side and any(part.has_errors for part in parts)
         self.lacks_some_errors = not all(p.has_errors and not p.lacks_some_errors for p in parts)
         # Order statistics alone keep the joint law only if every part reads the same column.
-        ranks = {rank for own in needs for rank in own.ranks} if len(levels) == 1 else ()
-        self.needs = Needs(
-            weights=any(own.weights for own in needs),
-            rows=any(own.rows for own in needs),
+        ranks = {rank for own in reading for rank in own.ranks} if len(levels) == 1 else ()
+        self.reading = Reading(
+            weights=any(own.weights for own in reading),
+            rows=any(own.rows for own in reading),
             ranks=tuple(sorted(ranks)),
-            width=sum(own.width for own in needs),
+            width=sum(own.width for own in reading),
         )
 
     def _finished(self, values: Lists) -> Array:

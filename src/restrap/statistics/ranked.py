@@ -8,14 +8,14 @@ from typing import Any, Self
 import numpy as np
 
 from restrap.arrays import Array, Memo
-from restrap.data.table import FREQUENCY, Key, Table
-from restrap.data.units import Units
+from restrap.data.dataset import FREQUENCY, Dataset, Key
+from restrap.data.design import SamplingDesign
 from restrap.kernels import ranks
 from restrap.kernels.products import weighted_sums
 from restrap.kernels.ranks import Ranking
-from restrap.schemes.base import Needs
-from restrap.schemes.batch import Batch, Whole
-from restrap.schemes.urn import Drawn, OrderStatistics
+from restrap.schemes.base import Reading
+from restrap.schemes.batch import Batch, OriginalSample
+from restrap.schemes.multinomial import CountBatch, OrderStatistics
 from restrap.statistics.evaluator import Evaluator, Exact, Quantile, Traits
 
 
@@ -29,14 +29,14 @@ class Ranked(Evaluator):
 
     def __init__(
         self,
-        table: Table,
+        dataset: Dataset,
         columns: Sequence[tuple[Array, Array | None]],
         compute: Callable[..., Sequence[Array]],
         traits: Sequence[Traits],
         without_each: Callable[[Array, Array], Array] | None = None,
     ) -> None:
         self._without_each = without_each
-        self.table, self.traits, self.needs = table, traits, Needs(weights=True)
+        self.dataset, self.traits, self.reading = dataset, traits, Reading(weights=True)
         self._columns, self._compute = columns, compute
         self._shares: Array | None = None
         self._memo = Memo()
@@ -45,16 +45,18 @@ class Ranked(Evaluator):
     def _orders(self) -> list[Array]:
         return [np.argsort(values, axis=-1) for values, _ in self._columns]
 
-    def _ranking(self, units: Units, order: Array, values: Array, partner: Array | None) -> Ranking:
+    def _ranking(
+        self, design: SamplingDesign, order: Array, values: Array, partner: Array | None
+    ) -> Ranking:
         def in_order(column: Array) -> Array:
-            rows = np.broadcast_to(order, (self.table.stack, self.table.size))
-            offsets = np.arange(len(column))[:, None] * self.table.size
+            rows = np.broadcast_to(order, (self.dataset.stack, self.dataset.size))
+            offsets = np.arange(len(column))[:, None] * self.dataset.size
             return column.take(rows + offsets if len(column) > 1 else rows)
 
-        mass = np.ones((1, self.table.size))
-        for factor in (self._shares, units.mass):
+        mass = np.ones((1, self.dataset.size))
+        for factor in (self._shares, design.mass):
             mass = mass if factor is None else mass * factor
-        unit = np.arange(self.table.size) if units.of_row is None else units.of_row
+        unit = np.arange(self.dataset.size) if design.of_row is None else design.of_row
         ordered = in_order(values)
         second = ordered if partner is None else in_order(partner)
         return Ranking(ordered, in_order(unit.astype(np.uint32)[None]), in_order(mass), second)
@@ -62,27 +64,27 @@ class Ranked(Evaluator):
     def evaluate(self, batch: Batch) -> Array:
         # Independent rows are exchangeable, so if nothing else reads the counts they may be taken
         # to be in sorted order already. That saves a cache miss for each row of a large table.
-        units = batch.units
-        in_order = self.alone and isinstance(batch, Drawn) and len(self._columns) == 1
-        in_order &= units.of_row is None and units.count > 2**16
+        design = batch.design
+        in_order = self.alone and isinstance(batch, CountBatch) and len(self._columns) == 1
+        in_order &= design.of_row is None and design.count > 2**16
 
         def rankings() -> list[Ranking]:
             pairs = zip(self._orders, self._columns, strict=True)
-            made = [self._ranking(units, order, *columns) for order, columns in pairs]
+            made = [self._ranking(design, order, *columns) for order, columns in pairs]
             return (
                 [own._replace(unit=np.indices(own.unit.shape, np.uint32)[1]) for own in made]
                 if in_order
                 else made
             )
 
-        return np.asarray(self._compute(batch, *self._memo.of(units.of_row, rankings, in_order)))
+        return np.asarray(self._compute(batch, *self._memo.of(design.of_row, rankings, in_order)))
 
     @property
     def _is_plain(self) -> bool:
-        return self._shares is None and FREQUENCY not in self.table
+        return self._shares is None and FREQUENCY not in self.dataset
 
     def leave_one_out(self) -> Array | None:
-        if not (self._without_each and self._is_plain) or self.table.stack > 1:
+        if not (self._without_each and self._is_plain) or self.dataset.stack > 1:
             return None
         (values, partner), (order,) = self._columns[0], self._orders[0]
         found = np.empty((1, 1, len(order)))
@@ -92,7 +94,7 @@ class Ranked(Evaluator):
         return found
 
     def weighted(self, shares: Array, scale: float, *, some_zero: bool) -> Self:
-        self._shares, self.needs, self.levels = shares, Needs(weights=True), {}
+        self._shares, self.reading, self.levels = shares, Reading(weights=True), {}
         return self
 
 
@@ -103,10 +105,10 @@ def sizes(batch: Batch, ranking: Ranking) -> Array:
         if ranking.mass.all():
             return None
         pairs = zip(ranking.unit, ranking.mass == 0, strict=True)
-        return np.array([[np.bincount(unit, rows, batch.units.count) for unit, rows in pairs]])
+        return np.array([[np.bincount(unit, rows, batch.design.count) for unit, rows in pairs]])
 
     size = np.full(batch.shape, batch.size, np.float64)
-    weightless = batch.units.memo.of(ranking.mass, weightless_rows)
+    weightless = batch.design.memo.of(ranking.mass, weightless_rows)
     return size if weightless is None else size - weighted_sums(batch.weights, weightless)[0]
 
 
@@ -121,7 +123,7 @@ def window_means(
 
 
 def quantile_windows(size: Any, levels: Sequence[float]) -> list[tuple[Any, Any]]:
-    """Give windows one row wide, whose means are NumPy's linearly interpolated quantiles."""
+    """Return windows one row wide, whose means are NumPy's linearly interpolated quantiles."""
     return [((size - 1) * q, (size - 1) * q + 1) for q in levels]
 
 
@@ -138,7 +140,7 @@ class Quantiles(Ranked):
 
     def __init__(
         self,
-        table: Table,
+        dataset: Dataset,
         key: Key,
         levels: Sequence[float],
         traits: Sequence[Traits],
@@ -149,21 +151,21 @@ class Quantiles(Ranked):
             quantiles = list(window_means(batch, ranking, size, quantile_windows(size, levels)))
             return finish(quantiles) if finish else quantiles
 
-        super().__init__(table, [(table[key], None)], compute, traits)
+        super().__init__(dataset, [(dataset[key], None)], compute, traits)
         self.levels, self._levels, self._finish = {key: levels}, levels, finish
-        self._count = table.count
+        self._count = dataset.count
         positions = [(self._count - 1) * q for q in levels]
         wanted = {rank for h in positions for rank in (math.floor(h), math.ceil(h))}
-        self.needs = Needs(weights=True, ranks=tuple(sorted(wanted)))
+        self.reading = Reading(weights=True, ranks=tuple(sorted(wanted)))
 
     @cached_property
     def _sorted(self) -> tuple[Array, Array | None]:
         """The sorted values and, where rows have frequencies, how many lie at or before each."""
         values = self._columns[0][0]
-        if FREQUENCY not in self.table:
+        if FREQUENCY not in self.dataset:
             return np.sort(values, axis=-1), None
         (order,) = self._orders[0]
-        return values[:, order], self.table[FREQUENCY][0, order].cumsum()
+        return values[:, order], self.dataset[FREQUENCY][0, order].cumsum()
 
     def _at(self, places: Array) -> Array:
         """Read the sorted data at places (G, ...), counted from zero."""
@@ -185,7 +187,7 @@ class Quantiles(Ranked):
     def evaluate(self, batch: Batch) -> Array:
         if isinstance(batch, OrderStatistics):
             return self._from_places(self._count, batch.places.__getitem__)
-        if isinstance(batch, Whole) and self._shares is None:
+        if isinstance(batch, OriginalSample) and self._shares is None:
             return self._from_places(self._count, lambda rank: np.full(batch.shape, rank))
         return super().evaluate(batch)
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.source import Source
-from restrap.data.table import STRATUM, Table
-from restrap.schemes.base import Needs
-from restrap.schemes.batch import Batch, LeftOut, Picked
-from restrap.schemes.stream import fitting
+from restrap.data.dataset import STRATUM, Dataset
+from restrap.data.reader import ColumnReader
+from restrap.schemes.base import Reading
+from restrap.schemes.batch import Batch, IndexBatch, JackknifeBatch
+from restrap.schemes.randomness import batch_size_for
 from restrap.statistics.base import Statistic
 from restrap.statistics.evaluator import Evaluator, Traits
 
@@ -28,7 +28,7 @@ class Samples(Statistic, Evaluator):
     """
 
     opaque, merges_rows = True, False
-    needs = Needs(weights=True, rows=True)
+    reading = Reading(weights=True, rows=True)
     exact_jackknife = 2**63
 
     def __init__(
@@ -38,28 +38,28 @@ class Samples(Statistic, Evaluator):
         estimate = np.asarray(function(*samples, axis=-1))
         self.estimate = estimate if estimate.dtype.kind == "f" else estimate.astype(np.float64)
         self.names, self.traits = [""] * self.estimate.size, [Traits()] * self.estimate.size
-        self.batch_size = min(batch, fitting(_BUDGET, sum(own.size for own in samples)))
+        self.batch_size = min(batch, batch_size_for(_BUDGET, sum(own.size for own in samples)))
         sizes = [own.shape[-1] for own in (samples[:1] if paired else samples)]
-        self.table = Table({STRATUM: np.repeat(np.arange(len(sizes)), sizes)}, sum(sizes), {})
+        self.dataset = Dataset({STRATUM: np.repeat(np.arange(len(sizes)), sizes)}, sum(sizes), {})
         strata = [slice(*ends) for ends in itertools.pairwise([0, *itertools.accumulate(sizes)])]
         self._strata, self._paired = strata, paired
         # With rows first, a draw copies one contiguous row however many columns there are.
         self._rows = [np.ascontiguousarray(np.moveaxis(own, -1, 0)) for own in samples]
 
-    def request(self, source: Source) -> Statistic:
+    def request(self, reader: ColumnReader) -> Statistic:
         return self
 
-    def bind(self, table: Table) -> Evaluator:
+    def bind(self, dataset: Dataset) -> Evaluator:
         return self
 
     def evaluate(self, batch: Batch) -> Array:
-        if isinstance(batch, Picked):
+        if isinstance(batch, IndexBatch):
             (picks,) = batch.picks
             drawn = [
                 picks[:, own] - own.start if own.start else picks[:, own] for own in self._strata
             ]
             return self._on(drawn, len(picks))
-        if isinstance(batch, LeftOut):
+        if isinstance(batch, JackknifeBatch):
             return np.concatenate([*self._left_out(batch.weights[0].view(bool))], axis=-1)
         return self.estimate.astype(np.float64).reshape(-1, 1, 1)
 

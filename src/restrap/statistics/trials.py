@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
+from restrap.data.dataset import CLUSTER, STRATUM, Dataset, Place
+from restrap.data.design import SamplingDesign
 from restrap.data.members import TABLE_LIBRARIES, Member, is_default_index
-from restrap.data.table import CLUSTER, STRATUM, Place, Table
-from restrap.data.units import Units
 
 _ROUNDING = 1e-9  # the relative change that another order of summing can make
 
@@ -16,8 +16,8 @@ _ROUNDING = 1e-9  # the relative change that another order of summing can make
 class Trials:
     """A function, its data, and its value on them. compute(arguments) returns the numbers."""
 
-    def __init__(self, compute: Callable[..., Array], table: Table, estimate: Array) -> None:
-        self._compute, self._table, self._estimate = compute, table, estimate
+    def __init__(self, compute: Callable[..., Array], dataset: Dataset, estimate: Array) -> None:
+        self._compute, self._table, self._estimate = compute, dataset, estimate
         self._noise: Array | None = None
 
     def _value(self, arguments: Sequence[Any]) -> Array:
@@ -29,8 +29,8 @@ class Trials:
             return failed
         return values if values.shape == failed.shape else failed
 
-    def _on(self, table: Table) -> Array:
-        return self._value(next(table.arguments()))
+    def _on(self, dataset: Dataset) -> Array:
+        return self._value(next(dataset.arguments()))
 
     def _same(self, first: Array, second: Array, tolerance: float = _ROUNDING) -> bool:
         """Say whether two values agree, allowing for any randomness in the function itself."""
@@ -55,15 +55,15 @@ class Trials:
 
         The data sets are made unlike, so that anything which leaks between them shows.
         """
-        table, rng = self._table, np.random.default_rng(0)
-        (first_column,) = table.arrays()[0]
-        is_numeric = table.members[0].is_numeric(0)
-        in_order = first_column.argsort() if is_numeric else np.arange(table.size)
-        third = table.size // 3
-        pools = [in_order, in_order[third:], in_order[: table.size - third]]
-        while len(pools) in (table.size, *self._estimate.shape):  # an axis could pass for another
+        dataset, rng = self._table, np.random.default_rng(0)
+        (first_column,) = dataset.arrays()[0]
+        is_numeric = dataset.members[0].is_numeric(0)
+        in_order = first_column.argsort() if is_numeric else np.arange(dataset.size)
+        third = dataset.size // 3
+        pools = [in_order, in_order[third:], in_order[: dataset.size - third]]
+        while len(pools) in (dataset.size, *self._estimate.shape):  # an axis could pass for another
             pools.append(in_order)
-        stack = table.take(np.array([[rng.choice(pool, table.size) for pool in pools]]))
+        stack = dataset.take(np.array([[rng.choice(pool, dataset.size) for pool in pools]]))
         expected = np.stack([self._value(arguments) for arguments in stack.arguments()], axis=-1)
         try:
             output = np.asarray(function(*stack.arrays(), axis=-1))
@@ -104,35 +104,36 @@ class Trials:
         A column is given fresh ids only if the function cannot tell them from its real values.
         One that is read for its values keeps them, provided that it is not also grouped by.
         """
-        table = self._table
-        strata = table[STRATUM][0] if STRATUM in table else None
-        units = Units.of(table, strata, table[CLUSTER][0])
-        assert units.of_row is not None
-        namers = _columns_that_name_clusters(table, units.of_row, labels)
+        dataset = self._table
+        strata = dataset[STRATUM][0] if STRATUM in dataset else None
+        design = SamplingDesign.of(dataset, strata, dataset[CLUSTER][0])
+        assert design.of_row is not None
+        namers = _columns_that_name_clusters(dataset, design.of_row, labels)
         rng = np.random.default_rng(0)
-        renumberings = [np.arange(units.count)[::-1], rng.permutation(units.count)]
+        renumberings = [np.arange(design.count)[::-1], rng.permutation(design.count)]
         fresh: list[Place] = []
         for place in dict.fromkeys([*namers, *labels]):
             renumbered = (
-                table.overwriting([*fresh, place], ids[units.of_row][None]) for ids in renumberings
+                dataset.overwriting([*fresh, place], ids[design.of_row][None])
+                for ids in renumberings
             )
             if all(self._same(self._on(trial), self._estimate) for trial in renumbered):
                 fresh.append(place)
         kept = [place for place in namers if place not in fresh]
         for place in kept or ([] if fresh else labels):
-            if self._may_group_by(place, units):
+            if self._may_group_by(place, design):
                 m, j = place
-                raise _reads_cluster_ids(table.members[m].names[j])
+                raise _reads_cluster_ids(dataset.members[m].names[j])
         return fresh
 
-    def _may_group_by(self, place: Place, units: Units) -> bool:
+    def _may_group_by(self, place: Place, design: SamplingDesign) -> bool:
         """Say whether two copies of a cluster might merge, by moving one's ids a hair's breadth."""
         m, j = place
         if not self._table.members[m].is_numeric(j):
             return True
-        every = np.arange(units.count)
-        (resample,) = units.tables(np.concatenate([every, every[::2]])[None, None])
-        is_copy = resample[CLUSTER] >= units.count
+        every = np.arange(design.count)
+        (resample,) = design.datasets(np.concatenate([every, every[::2]])[None, None])
+        is_copy = resample[CLUSTER] >= design.count
         assert resample.rows is not None
         ids = self._table.members[m].read(j).astype(np.float64)[resample.rows]
         merged = self._on(resample)
@@ -193,16 +194,16 @@ def columns_read(
     return read
 
 
-def has_own_index(table: Table) -> bool:
+def has_own_index(dataset: Dataset) -> bool:
     """Say whether the user's pandas objects have an index other than 0, 1, 2, ..."""
-    indexes = [each.index for each in table.members if each.index is not None]
-    return table.rows is None and not all(map(is_default_index, indexes))
+    indexes = [each.index for each in dataset.members if each.index is not None]
+    return dataset.rows is None and not all(map(is_default_index, indexes))
 
 
-def as_indexed(table: Table) -> list[Any]:
+def as_indexed(dataset: Dataset) -> list[Any]:
     """Copy the user's objects, with the index that they came with."""
-    arguments = list(next(table.arguments()))
-    for argument, each in zip(arguments, table.members, strict=True):
+    arguments = list(next(dataset.arguments()))
+    for argument, each in zip(arguments, dataset.members, strict=True):
         if each.index is not None:
             argument.index = each.index.copy()
     return arguments
@@ -227,14 +228,14 @@ def _reads_cluster_ids(name: Any) -> ValueError:
 
 
 def _columns_that_name_clusters(
-    table: Table, clusters: Array, labels: Sequence[Place]
+    dataset: Dataset, clusters: Array, labels: Sequence[Place]
 ) -> list[Place]:
     """List the columns whose values match the clusters one to one, apart from measurements."""
     import pandas as pd
 
     first_seen = pd.factorize(clusters)[0]
     places = []
-    for m, each in enumerate(table.members):
+    for m, each in enumerate(dataset.members):
         for j in range(len(each.names)):
             values = each.read(j) if each.is_numeric(j) else None
             is_fractional = values is not None and values.dtype.kind == "f" and values[0] % 1 != 0

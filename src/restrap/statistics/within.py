@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array, Memo
-from restrap.data.source import Source
-from restrap.data.table import GROUP, Table
+from restrap.data.dataset import GROUP, Dataset
+from restrap.data.reader import ColumnReader
 from restrap.schemes.batch import Batch
 from restrap.statistics.base import OPERATORS, Combination, Statistic, contrast_traits
 from restrap.statistics.evaluator import Evaluator, Traits
@@ -23,42 +23,44 @@ class Within(Statistic):
     def __init__(self, statistic: Statistic, code: int) -> None:
         self.statistic, self.code, self.opaque = statistic, code, statistic.opaque
 
-    def request(self, source: Source) -> Statistic:
+    def request(self, reader: ColumnReader) -> Statistic:
         return self
 
-    def bind(self, table: Table) -> Evaluator:
-        rows = np.flatnonzero(table[GROUP][0] == self.code)
-        part = table.take(rows[None, None], shuffled=table.shuffled)
+    def bind(self, dataset: Dataset) -> Evaluator:
+        rows = np.flatnonzero(dataset[GROUP][0] == self.code)
+        part = dataset.take(rows[None, None], shuffled=dataset.shuffled)
         own = self.statistic.on(part)
         evaluator = (
-            _padded(own, rows, table) if isinstance(own, Means) else _Part(own, rows, part, table)
+            _padded(own, rows, dataset)
+            if isinstance(own, Means)
+            else _Part(own, rows, part, dataset)
         )
         evaluator.names, evaluator.scalar = own.names, own.scalar
         return evaluator
 
 
-def _padded(own: Means, rows: Array, table: Table) -> Means:
-    """Give the other rows features of zero, and divide by the group's share of rows."""
+def _padded(own: Means, rows: Array, dataset: Dataset) -> Means:
+    """Return the other rows features of zero, and divide by the group's share of rows."""
 
     def finish(means: Sequence[Any], size: Size) -> Sequence[Any]:
         *padded, share = means
         return own.finish([mean / share for mean in padded], Size(*(n * share for n in size)))
 
-    features = np.zeros((len(own.parts) + 1, 1, table.size))
+    features = np.zeros((len(own.parts) + 1, 1, dataset.size))
     features[:-1, :, rows], features[-1, :, rows] = own.features, 1
-    return Means(table, list(features), finish, own.traits)
+    return Means(dataset, list(features), finish, own.traits)
 
 
 class _Part(Evaluator):
-    def __init__(self, own: Evaluator, rows: Array, part: Table, table: Table) -> None:
+    def __init__(self, own: Evaluator, rows: Array, part: Dataset, dataset: Dataset) -> None:
         self._part = part
-        self._own, self._rows, self.table = own, rows, table
-        self.traits, self.needs = own.traits, own.needs._replace(ranks=())
+        self._own, self._rows, self.dataset = own, rows, dataset
+        self.traits, self.reading = own.traits, own.reading._replace(ranks=())
         self._memo = Memo()
 
     def evaluate(self, batch: Batch) -> Array:
-        units = self._memo.of(batch.units, lambda: batch.units.within(self._rows, self._part))
-        return self._own.evaluate(batch.within(units))
+        design = self._memo.of(batch.design, lambda: batch.design.within(self._rows, self._part))
+        return self._own.evaluate(batch.within(design))
 
     def failure(self) -> Exception | None:
         return self._own.failure()
@@ -71,8 +73,8 @@ class Against(Combination):
         super().__init__([Within(statistic, code) for code in codes])
         self._symbol = symbol
 
-    def on(self, table: Table) -> Evaluator:
-        return self.bind(table)  # each part finds its own group's features
+    def on(self, dataset: Dataset) -> Evaluator:
+        return self.bind(dataset)  # each part finds its own group's features
 
     def finish(self, values: Lists) -> Sequence[Any]:
         baseline, *others = values

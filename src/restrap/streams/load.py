@@ -8,26 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from restrap.data.source import NothingLeft, Source, missing_values
-from restrap.data.units import Units
+from restrap.data.design import SamplingDesign
+from restrap.data.reader import ColumnReader, NothingLeft, missing_values
 from restrap.engine.loaded import Loaded, Request
 from restrap.engine.runner import Runner
 from restrap.machine import available_memory
 from restrap.models import formula, kinds
 from restrap.models.base import Model
-from restrap.models.design import free_names
 from restrap.models.least_squares import LeastSquares
+from restrap.models.matrix import free_names
 from restrap.models.orthogonal import Undetermined
 from restrap.schemes.bags import LittleBags, weighed
-from restrap.schemes.batch import Whole
+from restrap.schemes.batch import OriginalSample
+from restrap.schemes.randomness import RandomKey, batch_size_for
 from restrap.schemes.rows import IID, Cluster, Stratified
-from restrap.schemes.stream import Stream, fitting
 from restrap.statistics.base import Statistic
 from restrap.statistics.means import Means
 from restrap.streams import sums
+from restrap.streams.first_pass import ChunkReader, FirstPass
 from restrap.streams.partitions import PIECE_ROWS, Partitions
 from restrap.streams.spill import Spilled, bags_of
-from restrap.streams.survey import Reader, Survey
 from restrap.streams.windows import Windows
 
 _COPIES = 6  # of the data, at the peak of an analysis in memory
@@ -37,7 +37,7 @@ class _NeedsAllRows(Exception):
     """The call cannot be served chunk by chunk."""
 
 
-class _StandIn(Source):
+class _StandIn(ColumnReader):
     """Notes the columns that are asked for."""
 
     def __init__(self, data: Any) -> None:
@@ -51,7 +51,7 @@ class _StandIn(Source):
         self.asked.add(position or 0)
         return position
 
-    def keep_members(self, *needs: Any, **options: Any) -> None:
+    def keep_members(self, *reading: Any, **options: Any) -> None:
         raise _NeedsAllRows
 
     def complete_frame(self, names: Any) -> Any:
@@ -64,7 +64,9 @@ class _Enough(Exception):
     """A formula has named its columns, and cannot be evaluated on a made-up row."""
 
 
-def load(data: Partitions, request: Request, count: int, stream: Stream, runner: Runner) -> Loaded:
+def load(
+    data: Partitions, request: Request, count: int, random_key: RandomKey, runner: Runner
+) -> Loaded:
     """Reduce the stream if it is large and the request allows; otherwise read it whole."""
     stand_in, needs_all = _StandIn(data.stand_in()), request.needs_rows
     try:
@@ -76,16 +78,16 @@ def load(data: Partitions, request: Request, count: int, stream: Stream, runner:
         needs_all = True
     except ValueError:
         for chunk in itertools.islice(data.in_order(), 1):
-            request(Source(chunk))  # the same complaint, about real values
+            request(ColumnReader(chunk))  # the same complaint, about real values
         raise
     if not data.size:
         raise ValueError("data is empty; the bootstrap needs at least 2 rows.")
     large = data.size > 4 * PIECE_ROWS or not data.is_local
     if large and isinstance(request.scheme, LittleBags):
-        return _bagged(data, request, stream)
+        return _bagged(data, request, random_key)
     if large and not needs_all and isinstance(request.scheme, IID | Stratified | Cluster):
         with contextlib.suppress(_NeedsAllRows):
-            return _reduced(data, request, count, stream, runner)
+            return _reduced(data, request, count, random_key, runner)
     return request.load(read_whole(data, f"This analysis under {request.scheme}"))
 
 
@@ -96,7 +98,7 @@ def read_whole(data: Partitions, purpose: str) -> Any:
 
 
 def _check_fits(rows: int, data: Partitions, purpose: str) -> None:
-    width = len(data.columns or Source(data.stand_in()).names)
+    width = len(data.columns or ColumnReader(data.stand_in()).names)
     needed, available = 8 * _COPIES * width * rows, available_memory()
     if needed > available:
         raise ValueError(
@@ -109,48 +111,52 @@ def _check_fits(rows: int, data: Partitions, purpose: str) -> None:
 
 
 def _reduced(
-    data: Partitions, request: Request, count: int, stream: Stream, runner: Runner
+    data: Partitions, request: Request, count: int, random_key: RandomKey, runner: Runner
 ) -> Loaded:
     if isinstance(request.statistic, Model):
         request = replace(request, statistic=_settled(request.statistic, data, runner))
-    reader = Reader(request)
-    statistic, width, levels = _kind(data, reader)
-    data.chunk_rows = fitting(2**21, width, PIECE_ROWS)
-    windows = Windows(levels, data.size, stream)
+    chunk_reader = ChunkReader(request)
+    statistic, width, levels = _kind(data, chunk_reader)
+    data.chunk_rows = batch_size_for(2**21, width, PIECE_ROWS)
+    windows = Windows(levels, data.size, random_key)
     extra = windows.extra if levels else functools.partial(sums.extra, statistic)
-    survey = data.fold(functools.partial(Survey.of, reader, extra), Survey.merged, runner)
-    if survey.missing and request.nan_policy == "raise":
-        raise missing_values(survey.missing)
-    totals, scheme = survey.totals(), request.scheme
+    first_pass = data.fold(
+        functools.partial(FirstPass.of, chunk_reader, extra), FirstPass.merged, runner
+    )
+    if first_pass.missing and request.nan_policy == "raise":
+        raise missing_values(first_pass.missing)
+    totals, scheme = first_pass.totals(), request.scheme
     if levels:
-        table = windows.reduce(functools.partial(data.fold, runner=runner), reader, survey)
+        dataset = windows.reduce(
+            functools.partial(data.fold, runner=runner), chunk_reader, first_pass
+        )
     else:
         try:
-            drawn = sums.Sums(data, reader, statistic, survey, stream)
+            drawn = sums.Sums(data, chunk_reader, statistic, first_pass, random_key)
         except Undetermined:
             if request.by is None and request.group is None:
                 raise
             raise _NeedsAllRows from None  # a group that lacks a level has a design of its own
-        table = drawn.reduce(count, runner)
+        dataset = drawn.reduce(count, runner)
         scheme = scheme if isinstance(scheme, Cluster) else sums.Streamed(scheme, drawn)
     rows = totals.total()
-    omitted = data.size - survey.n_weightless - rows
-    return Loaded(statistic, scheme, table, survey.levels(), rows, omitted, data.library)
+    omitted = data.size - first_pass.n_weightless - rows
+    return Loaded(statistic, scheme, dataset, first_pass.levels(), rows, omitted, data.library)
 
 
-def _kind(data: Partitions, reader: Reader) -> tuple[Statistic, int, Any]:
-    """Give the statistic, its number of features, and the levels if it is made of quantiles."""
+def _kind(data: Partitions, chunk_reader: ChunkReader) -> tuple[Statistic, int, Any]:
+    """Return the statistic, its number of features, and the levels if it is made of quantiles."""
     for chunk in data.in_order():
-        _, table = reader.read(chunk)
-        if table is None:
+        _, dataset = chunk_reader.read(chunk)
+        if dataset is None:
             continue
-        statistic = reader.request(Source(chunk))
+        statistic = chunk_reader.request(ColumnReader(chunk))
         if isinstance(statistic, LeastSquares):
             return statistic, statistic.width * (statistic.width + 3) // 2, {}
-        evaluator = statistic.bind(table) if statistic.merges_rows else None
+        evaluator = statistic.bind(dataset) if statistic.merges_rows else None
         if evaluator is None or not (isinstance(evaluator, Means) or evaluator.levels):
             raise _NeedsAllRows
-        return statistic, evaluator.needs.width, evaluator.levels
+        return statistic, evaluator.reading.width, evaluator.levels
     raise ValueError("Every row has a missing value, or a weight of zero.")
 
 
@@ -160,22 +166,24 @@ def _settled(model: Model, data: Partitions, runner: Runner) -> Model:
         raise _NeedsAllRows
     if model.formula is None:
         return model
-    stand_in = Source(data.stand_in())
+    stand_in = ColumnReader(data.stand_in())
     terms = formula.parsed(model.formula, free_names(stand_in))
     if not formula.is_row_wise(formula.both_sides(terms), stand_in.names):
         raise _NeedsAllRows
 
     def frame_of(chunk: Any) -> Any:
-        source = Source(chunk)
+        reader = ColumnReader(chunk)
         if model.weights is not None:
-            source.drop_weightless([model.weights])
+            reader.drop_weightless([model.weights])
         try:
-            return kinds.variables(source, data.columns or [str(own) for own in source.names])[0]
+            return kinds.variables(reader, data.columns or [str(own) for own in reader.names])[0]
         except NothingLeft:
             return None
 
     def fitted(frame: Any) -> LeastSquares:
-        return model.but(weights=None).request(Source(frame)).but(weights=model.weights)
+        return (
+            model.replace(weights=None).request(ColumnReader(frame)).replace(weights=model.weights)
+        )
 
     head = next((own[:4096] for own in map(frame_of, data.in_order()) if own is not None), None)
     if head is None:
@@ -193,7 +201,7 @@ def _settled(model: Model, data: Partitions, runner: Runner) -> Model:
     return fitted(head)
 
 
-def _bagged(data: Partitions, request: Request, stream: Stream) -> Loaded:
+def _bagged(data: Partitions, request: Request, random_key: RandomKey) -> Loaded:
     scheme = request.scheme
     assert isinstance(scheme, LittleBags)
     if request.by is not None or request.group is not None or isinstance(request.statistic, Model):
@@ -203,13 +211,18 @@ def _bagged(data: Partitions, request: Request, stream: Stream) -> Loaded:
     size = scheme.size_for(data.size)
     _check_fits(scheme.bags * size, data, str(scheme))
     kept, estimates, sizes = list[Loaded](), [], []
-    for chunks in bags_of(data, data.size // size, stream):
+    for chunks in bags_of(data, data.size // size, random_key):
         bag = request.load(data.joined(chunks))
         if len(kept) < scheme.bags:
-            kept.append(replace(bag, statistic=bag.statistic.pinned(bag.table)))
-        table = weighed(bag.table, data.size / (bag.rows + bag.omitted))
-        estimates.append(kept[0].statistic.bind(table).evaluate(Whole(Units.of(table))).ravel())
+            kept.append(replace(bag, statistic=bag.statistic.pinned(bag.dataset)))
+        dataset = weighed(bag.dataset, data.size / (bag.rows + bag.omitted))
+        estimates.append(
+            kept[0]
+            .statistic.bind(dataset)
+            .evaluate(OriginalSample(SamplingDesign.of(dataset)))
+            .ravel()
+        )
         sizes.append(bag.rows)
     rows, estimate = sum(sizes), np.average(estimates, axis=0, weights=sizes)
-    spilled = Spilled(scheme, [bag.table for bag in kept], rows, estimate, np.array(estimates))
+    spilled = Spilled(scheme, [bag.dataset for bag in kept], rows, estimate, np.array(estimates))
     return replace(kept[0], scheme=spilled, rows=rows, omitted=data.size - rows)

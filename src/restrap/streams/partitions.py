@@ -48,7 +48,7 @@ class Partitions(ABC):
         """Read one piece, in parts of any size."""
 
     def stand_in(self) -> Any:
-        """Give one made-up row, from which a statistic can say which columns it needs."""
+        """Return one made-up row, from which a statistic can say which columns it needs."""
         import pyarrow as pa
 
         return pa.table({name: [1] for name in self.schema.names})

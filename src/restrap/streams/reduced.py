@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import CLUSTER, FREQUENCY, Key, Table
-from restrap.streams.survey import Survey
+from restrap.data.dataset import CLUSTER, FREQUENCY, Dataset, Key
+from restrap.streams.first_pass import FirstPass
 
 CELL = "cell"
 
 
 def rows_of(cell: int, keys: Mapping[str, Any], totals: Mapping[str, Array]) -> Any:
-    """Give a pandas frame with the keys, then the cell, then the totals."""
+    """Return a pandas frame with the keys, then the cell, then the totals."""
     import pandas as pd
 
     return pd.DataFrame({**keys, CELL: cell, **totals}, copy=False)
@@ -32,13 +32,13 @@ def added(*frames: Any) -> Any:
     return joined(*frames).groupby(keys, sort=False, as_index=False).sum()
 
 
-def table_of(frame: Any, columns: Mapping[Key, Array], survey: Survey) -> Table:
-    """Give the table of a frame's rows, with their labels, frequencies and the given columns."""
+def dataset_of(frame: Any, columns: Mapping[Key, Array], first_pass: FirstPass) -> Dataset:
+    """Return the table of a frame's rows, with their labels, frequencies and the given columns."""
     import pandas as pd
 
     cell = frame[CELL].to_numpy()
-    labels = {role: codes[cell] for role, codes in survey.codes().items()}
+    labels = {role: codes[cell] for role, codes in first_pass.codes().items()}
     if CLUSTER in frame:
         labels[CLUSTER] = pd.factorize(frame[CLUSTER], sort=True)[0]
     columns = {**columns, **labels, FREQUENCY: frame[FREQUENCY].to_numpy(np.float64)}
-    return Table(columns, len(frame), survey.profiles, shuffled=True)
+    return Dataset(columns, len(frame), first_pass.profiles, shuffled=True)

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from restrap.arrays import Array
+from restrap.data.dataset import Dataset, split
 from restrap.data.members import member
-from restrap.data.table import Table, split
 from restrap.schemes.bags import Bagger, LittleBags
 from restrap.schemes.base import Sampler, Scheme, Subject
-from restrap.schemes.stream import PILOT, Stream
+from restrap.schemes.randomness import PILOT, RandomKey
 from restrap.streams.partitions import Partitions
 
 
-def bags_of(data: Partitions, count: int, stream: Stream) -> Iterator[list[Any]]:
-    """Give count bags, each a list of chunks, that between them hold every row once."""
-    rng, offsets = stream.generator(PILOT), defaultdict[int, list[int]](list)
+def bags_of(data: Partitions, count: int, random_key: RandomKey) -> Iterator[list[Any]]:
+    """Return count bags, each a list of chunks, that between them hold every row once."""
+    rng, offsets = random_key.generator(PILOT), defaultdict[int, list[int]](list)
     # The file has no name, so the system frees it however the process ends.
     with tempfile.TemporaryFile(prefix="restrap-") as file:
         for chunk in data.in_order():
@@ -44,7 +44,7 @@ class Spilled(Scheme):
     """LittleBags on some bags of a stream, around an estimate from all of them."""
 
     scheme: LittleBags
-    bags: list[Table]
+    bags: list[Dataset]
     rows: int
     estimate: Array
     estimates: Array  # of every bag
@@ -52,6 +52,6 @@ class Spilled(Scheme):
     def __repr__(self) -> str:
         return repr(self.scheme)
 
-    def plan(self, subject: Subject, stream: Stream) -> Sampler:
+    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
         subject.estimate = self.estimate
-        return Bagger(self.scheme, subject, stream, self.bags, self.rows, self.estimates)
+        return Bagger(self.scheme, subject, random_key, self.bags, self.rows, self.estimates)

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.source import Source
-from restrap.data.table import CLUSTER, FREQUENCY, Key, Table
-from restrap.schemes.stream import PILOT, Stream
+from restrap.data.dataset import CLUSTER, FREQUENCY, Dataset, Key
+from restrap.data.reader import ColumnReader
+from restrap.schemes.randomness import PILOT, RandomKey
+from restrap.streams.first_pass import ChunkReader, FirstPass, cluster_labels
 from restrap.streams.partitions import Address
-from restrap.streams.reduced import added, joined, rows_of, table_of
-from restrap.streams.survey import Reader, Survey, cluster_labels
+from restrap.streams.reduced import added, dataset_of, joined, rows_of
 
 _REACH = 7  # standard errors
 _SLACK = 30  # rows of the sample, for quantiles so far out that the normal law does not hold
@@ -29,25 +29,25 @@ class Windows:
 
     levels: Mapping[Key, Sequence[float]]
     rows: int
-    stream: Stream
+    random_key: RandomKey
 
-    def extra(self, address: Address, source: Source, table: Table) -> Any:
+    def extra(self, address: Address, reader: ColumnReader, dataset: Dataset) -> Any:
         """Sample a cell's rows. About n^⅔ in all balances the sample against the brackets."""
         import pandas as pd
 
-        rng = self.stream.children(PILOT).children(address[0]).generator(address[1])
-        count = rng.binomial(table.size, min(1, 4 * self.rows ** (-1 / 3)))
-        sample = table.subset(rng.integers(table.size, size=count)) if count else None
+        rng = self.random_key.children(PILOT).children(address[0]).generator(address[1])
+        count = rng.binomial(dataset.size, min(1, 4 * self.rows ** (-1 / 3)))
+        sample = dataset.subset(rng.integers(dataset.size, size=count)) if count else None
         if sample is None:
             return None
         columns: dict[Any, Any] = {key: sample[key][0] for key in self.levels}
-        if CLUSTER in table:
-            codes, labels = cluster_labels(source, sample)
+        if CLUSTER in dataset:
+            codes, labels = cluster_labels(reader, sample)
             columns[CLUSTER] = labels[codes]
         return pd.DataFrame(columns)
 
     def _edges(self, samples: Sequence[Any], key: Key) -> Array:
-        """Give the brackets of a column in one group, as rising pairs of edges."""
+        """Return the brackets of a column in one group, as rising pairs of edges."""
         import pandas as pd
 
         if all(own is None for own in samples):
@@ -75,58 +75,59 @@ class Windows:
                 edges += [low, high]
         return np.array(edges)
 
-    def reduce(self, fold: Any, reader: Reader, survey: Survey) -> Table:
+    def reduce(self, fold: Any, chunk_reader: ChunkReader, first_pass: FirstPass) -> Dataset:
         """Run the second pass."""
         edges = {
             group: {key: self._edges(samples, key) for key in self.levels}
-            for group, samples in survey.extras.items()
+            for group, samples in first_pass.extras.items()
         }
-        cells = sorted(survey.totals())
+        cells = sorted(first_pass.totals())
         places = {cell: place for place, cell in enumerate(cells)}
 
         def work(_: Address, chunk: Any) -> Any:
-            source, table = reader.read(chunk)
+            reader, dataset = chunk_reader.read(chunk)
             parts = [
-                _merged(source, own, places[cell], edges[cell[:2]])
-                for cell, own in reader.cells(source, table)
+                _merged(reader, own, places[cell], edges[cell[:2]])
+                for cell, own in chunk_reader.cells(reader, dataset)
             ]
             return joined(*parts) if parts else None
 
         # Only clusters leave rows that repeat from chunk to chunk in great numbers.
         frame = added(fold(work, lambda a, b: (added if CLUSTER in a else joined)(a, b)))
         columns = {key: frame[str(key)].to_numpy(np.float64) for key in self.levels}
-        table = table_of(frame, columns, survey)
+        dataset = dataset_of(frame, columns, first_pass)
         return replace(
-            table, previews={key: survey.pilot(own) for key, own in survey.groups().items()}
+            dataset,
+            previews={key: first_pass.pilot(own) for key, own in first_pass.groups().items()},
         )
 
 
-def _merged(source: Source, table: Table, cell: int, edges: Mapping[Key, Array]) -> Any:
-    """Give a cell's rows inside some bracket, and one row for each kind of the others."""
-    inside = np.zeros(table.size, bool)
-    kind: Array = np.zeros(table.size, np.uint8)
+def _merged(reader: ColumnReader, dataset: Dataset, cell: int, edges: Mapping[Key, Array]) -> Any:
+    """Return a cell's rows inside some bracket, and one row for each kind of the others."""
+    inside = np.zeros(dataset.size, bool)
+    kind: Array = np.zeros(dataset.size, np.uint8)
     for key, own in edges.items():
-        values = table[key][0]
-        passed: Array = np.zeros(table.size, np.min_scalar_type(len(own)))
+        values = dataset[key][0]
+        passed: Array = np.zeros(dataset.size, np.min_scalar_type(len(own)))
         for low, high in own.reshape(-1, 2):
             beyond = values >= high
             inside |= (values > low) & ~beyond
             passed += beyond
         kind = passed if len(edges) == 1 else _crossed(kind, passed)
-    if CLUSTER in table:
-        codes, labels = cluster_labels(source, table)
+    if CLUSTER in dataset:
+        codes, labels = cluster_labels(reader, dataset)
         kind = _crossed(kind, codes)
     kept = np.flatnonzero(inside)
     examples, counts = _kinds(kind, ~inside)
     rows = np.r_[kept, examples]
-    keys = {str(key): _snapped(table[key][0, rows], own) for key, own in edges.items()}
-    if CLUSTER in table:
+    keys = {str(key): _snapped(dataset[key][0, rows], own) for key, own in edges.items()}
+    if CLUSTER in dataset:
         keys[CLUSTER] = labels[codes[rows]]
     return rows_of(cell, keys, {FREQUENCY: np.r_[np.ones(len(kept)), counts]})
 
 
 def _kinds(kind: Array, wanted: Array) -> tuple[Array, Array]:
-    """Give one wanted row of each kind that has any, and how many it has."""
+    """Return one wanted row of each kind that has any, and how many it has."""
     width = int(kind.max()) + 1
     if width <= 8:  # comparing bytes is far quicker than counting by index
         masks = (wanted & (kind == own) for own in range(width))

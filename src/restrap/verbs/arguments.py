@@ -22,7 +22,7 @@ def as_scheme(given: Any, default: Scheme = IID()) -> Scheme:  # noqa: B008
 
 
 def as_seed(rng: Any) -> int:
-    """Give the integer from which all of a call's draws follow."""
+    """Return the integer from which all of a call's draws follow."""
     if rng is None:
         return secrets.randbits(48)
     if isinstance(rng, numbers.Integral) and int(rng) >= 0:

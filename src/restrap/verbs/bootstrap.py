@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from restrap.data.table import FREQUENCY, Table
+from restrap.data.dataset import FREQUENCY, Dataset
 from restrap.engine.loaded import Loaded
 from restrap.engine.resampling import Resampling
 from restrap.floating import quietly
 from restrap.result import Result
 from restrap.schemes.base import Scheme
-from restrap.schemes.stream import Stream
+from restrap.schemes.randomness import RandomKey
 from restrap.verbs.arguments import as_scheme
 from restrap.verbs.call import Call
 from restrap.verbs.groups import Keyed, by_group, stack_size
@@ -76,14 +76,14 @@ def bootstrap(
 
 
 def problems(call: Call, loaded: Loaded) -> list[Keyed]:
-    """Give the problem of the whole table, or those of its groups."""
+    """Return the problem of the whole table, or those of its groups."""
 
-    def build(table: Table, stream: Stream) -> list[Keyed]:
-        return [Keyed(Resampling(loaded.statistic, loaded.scheme, table, stream))]
+    def build(dataset: Dataset, random_key: RandomKey) -> list[Keyed]:
+        return [Keyed(Resampling(loaded.statistic, loaded.scheme, dataset, random_key))]
 
     def most(rows: int) -> int:
-        if FREQUENCY in loaded.table:
+        if FREQUENCY in loaded.dataset:
             return 1
         return stack_size(loaded.statistic, loaded.scheme, rows, call.n_resamples)
 
-    return by_group(loaded.table, call.stream, loaded.scheme, build, most)
+    return by_group(loaded.dataset, call.random_key, loaded.scheme, build, most)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from restrap.data.table import BY, FREQUENCY
+from restrap.data.dataset import BY, FREQUENCY
 from restrap.engine.loaded import Loaded, Request
 from restrap.engine.runner import Runner
 from restrap.errors import BootstrapFailure, number_in, one_of, warn, whole_number
@@ -16,8 +16,8 @@ from restrap.inference.evidence import check_size, gather
 from restrap.result import Component, Result, Run
 from restrap.schemes.base import Scheme
 from restrap.schemes.exhaustive import Exhaustive
+from restrap.schemes.randomness import RandomKey
 from restrap.schemes.rows import check_combined_labels
-from restrap.schemes.stream import Stream
 from restrap.streams import load as streams
 from restrap.streams.readers import partitions
 from restrap.verbs.arguments import as_seed
@@ -49,7 +49,7 @@ class Call:
         one_of("nan_policy", self.nan_policy, ("raise", "omit"))
         self.runner = Runner(self.workers, self.progress)
         self.seed = as_seed(self.rng)
-        self.stream = Stream.of(self.seed)
+        self.random_key = RandomKey.of(self.seed)
 
     def load(self, data: Any, statistic: Any, group: Any = None, *, whole: bool = False) -> Loaded:
         """Validate data in memory, or reduce data that are not."""
@@ -62,10 +62,10 @@ class Call:
         if pieces is None:
             loaded = request.load(data)
         else:
-            loaded = streams.load(pieces, request, self.n_resamples, self.stream, self.runner)
-        if FREQUENCY in loaded.table:
+            loaded = streams.load(pieces, request, self.n_resamples, self.random_key, self.runner)
+        if FREQUENCY in loaded.dataset:
             self.runner = self.runner.local  # what is left is too little to send anywhere
-        check_combined_labels(self.scheme, loaded.table)
+        check_combined_labels(self.scheme, loaded.dataset)
         return loaded
 
     def result(self, kind: type[Kind], keyed: Sequence[Keyed], loaded: Loaded) -> Kind:

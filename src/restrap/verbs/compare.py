@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
+from restrap.data.dataset import CLUSTER, GROUP, STRATUM, Dataset
 from restrap.data.members import concatenated
-from restrap.data.source import Coded, Source
-from restrap.data.table import CLUSTER, GROUP, STRATUM, Table
+from restrap.data.reader import Coded, ColumnReader
 from restrap.display.tables import label
 from restrap.engine.contrast import Contrast
 from restrap.engine.problem import Problem
@@ -19,7 +19,7 @@ from restrap.floating import quietly
 from restrap.models.base import Model
 from restrap.result import Result
 from restrap.schemes.base import Scheme
-from restrap.schemes.stream import Stream
+from restrap.schemes.randomness import RandomKey
 from restrap.schemes.wild import Wild
 from restrap.statistics.base import Statistic
 from restrap.statistics.within import Against
@@ -94,7 +94,7 @@ def compare(
         present = (
             range(len(levels))
             if whole
-            else np.bincount(loaded.table[GROUP][0]).nonzero()[0].tolist()
+            else np.bincount(loaded.dataset[GROUP][0]).nonzero()[0].tolist()
         )
         if isinstance(group, Coded) and len(present) < len(levels):
             raise ValueError(
@@ -102,10 +102,10 @@ def compare(
             )
         plan = Comparison(levels, list(present), baseline, _SYMBOLS[contrast])
 
-        def build(table: Table, stream: Stream) -> list[Keyed]:
-            return _problems(plan, loaded.statistic, loaded.scheme, table, stream)
+        def build(dataset: Dataset, random_key: RandomKey) -> list[Keyed]:
+            return _problems(plan, loaded.statistic, loaded.scheme, dataset, random_key)
 
-        keyed = by_group(loaded.table, call.stream, call.scheme, build, lambda rows: 1)
+        keyed = by_group(loaded.dataset, call.random_key, call.scheme, build, lambda rows: 1)
         return call.result(Result, keyed, loaded)
 
 
@@ -119,14 +119,14 @@ def _joined(groups: Any) -> tuple[Any, Coded]:
     sources = []
     for name, data in groups.items():
         try:
-            sources.append(Source(data))
+            sources.append(ColumnReader(data))
         except ValueError as error:
             raise ValueError(f"In group {name!r}: {error}") from None
-    if len({len(source.members) for source in sources}) > 1:
+    if len({len(reader.members) for reader in sources}) > 1:
         raise ValueError("The groups must have the same columns.")
-    members = zip(*(source.members for source in sources), strict=True)
+    members = zip(*(reader.members for reader in sources), strict=True)
     codes = np.arange(len(sources), dtype=np.min_scalar_type(len(sources)))
-    sizes = [source.size for source in sources]
+    sizes = [reader.size for reader in sources]
     return tuple(map(concatenated, members)), Coded(codes.repeat(sizes), list(groups))
 
 
@@ -144,7 +144,7 @@ class Comparison:
         self.symbol, self._levels = symbol, levels
 
     def codes(self, present: Any) -> list[int]:
-        """Give the baseline's code, then those of the other groups that are present."""
+        """Return the baseline's code, then those of the other groups that are present."""
         codes = [code for code in (self.baseline, *self.others) if code in present]
         if codes[0] != self.baseline or len(codes) < 2:
             raise ValueError(
@@ -172,42 +172,42 @@ class Comparison:
 
 
 def _problems(
-    plan: Comparison, statistic: Statistic, scheme: Scheme, table: Table, stream: Stream
+    plan: Comparison, statistic: Statistic, scheme: Scheme, dataset: Dataset, random_key: RandomKey
 ) -> list[Keyed]:
-    parts = table.parts(table[GROUP][0])
+    parts = dataset.parts(dataset[GROUP][0])
     codes = plan.codes(parts)
-    tables = [parts[code] for code in codes]
+    datasets = [parts[code] for code in codes]
     if (
         isinstance(statistic, Model) and statistic.formula
     ):  # a coefficient must mean the same in every group
-        statistic = statistic.pinned(table)
+        statistic = statistic.pinned(dataset)
     # A function that fails on some group should say so now; the baseline fixes the names.
-    statistic, *_ = [statistic.pinned(own) for own in tables]
-    strata = _joint_strata(table)
+    statistic, *_ = [statistic.pinned(own) for own in datasets]
+    strata = _joint_strata(dataset)
     if strata is not None:
         if isinstance(scheme, Wild):
             raise ValueError(
                 "compare cannot use rs.Wild() with clusters that span its groups. Use "
                 "rs.Cluster(...), or fit one model with an interaction, such as y ~ x * group."
             )
-        table = replace(table, columns={**table.columns, STRATUM: strata})
-        problem = Resampling(Against(statistic, codes, plan.symbol), scheme, table, stream)
-        problem.unpaired_clusters = _unpaired_clusters(table, len(codes))
+        dataset = replace(dataset, columns={**dataset.columns, STRATUM: strata})
+        problem = Resampling(Against(statistic, codes, plan.symbol), scheme, dataset, random_key)
+        problem.unpaired_clusters = _unpaired_clusters(dataset, len(codes))
         return plan.keyed(problem, codes)
     groups = [
-        Resampling(statistic, scheme, own, stream.children(code))
-        for code, own in zip(codes, tables, strict=True)
+        Resampling(statistic, scheme, own, random_key.children(code))
+        for code, own in zip(codes, datasets, strict=True)
     ]
-    return plan.keyed(Contrast(groups, plan.symbol, codes, table[GROUP][0]), codes)
+    return plan.keyed(Contrast(groups, plan.symbol, codes, dataset[GROUP][0]), codes)
 
 
-def _joint_strata(table: Table) -> Array | None:
+def _joint_strata(dataset: Dataset) -> Array | None:
     """If some clusters span groups, give strata: one for those, and one for each group's own."""
-    if CLUSTER not in table:
+    if CLUSTER not in dataset:
         return None
-    groups, clusters = table[GROUP][0].astype(np.intp), table[CLUSTER][0]
-    given = table[STRATUM][0] if STRATUM in table else 0
-    if STRATUM in table:
+    groups, clusters = dataset[GROUP][0].astype(np.intp), dataset[CLUSTER][0]
+    given = dataset[STRATUM][0] if STRATUM in dataset else 0
+    if STRATUM in dataset:
         clusters = np.unique(given * (clusters.max() + 1) + clusters, return_inverse=True)[1]
     some_group = np.zeros(clusters.max() + 1, np.intp)
     some_group[clusters] = groups
@@ -220,11 +220,11 @@ def _joint_strata(table: Table) -> Array | None:
     return given * (kind.max() + 1) + kind[clusters]
 
 
-def _unpaired_clusters(table: Table, groups: int) -> int:
+def _unpaired_clusters(dataset: Dataset, groups: int) -> int:
     """Count the clusters that lack some group, if most clusters have them all."""
-    clusters = table[CLUSTER][0].astype(np.intp)
-    width = int(table[GROUP].max()) + 1
-    groups_held = np.bincount(np.unique(clusters * width + table[GROUP][0]) // width)
+    clusters = dataset[CLUSTER][0].astype(np.intp)
+    width = int(dataset[GROUP].max()) + 1
+    groups_held = np.bincount(np.unique(clusters * width + dataset[GROUP][0]) // width)
     complete = np.count_nonzero(groups_held == groups)
     incomplete = np.count_nonzero(groups_held) - complete
     return int(incomplete) if incomplete < complete else 0

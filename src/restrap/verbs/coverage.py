@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.source import Source
-from restrap.data.table import BY, stacked
+from restrap.data.dataset import BY, stacked
+from restrap.data.reader import ColumnReader
 from restrap.engine.loaded import Loaded
 from restrap.engine.resampling import Resampling
 from restrap.engine.runner import Runner, spans
@@ -22,8 +22,8 @@ from restrap.models.estimator import is_estimator
 from restrap.result import Result
 from restrap.schemes.base import Scheme
 from restrap.schemes.blocks import Blocks
+from restrap.schemes.randomness import RandomKey
 from restrap.schemes.sieve import Sieve
-from restrap.schemes.stream import Stream
 from restrap.streams.load import read_whole
 from restrap.streams.readers import partitions
 from restrap.study import Study
@@ -122,14 +122,14 @@ def coverage(
     trials = _Trials(
         generate, statistic, verb, keywords, truth, names, check_level(level), simultaneous
     )
-    streams = [Stream.of(seed).children(size) for size in sizes]
+    random_keys = [RandomKey.of(seed).children(size) for size in sizes]
     step = min(_TRIALS_AT_ONCE, -(-n_trials // 8))
     items = [(j, *span) for j in range(len(sizes)) for span in spans(0, n_trials, step)]
     outcomes: dict[tuple[int, int, int], dict[str, Array]] = {}
     with np.errstate(all="ignore"):
-        compiled = trials.stack_size(generate(streams[0].generator(0), sizes[0])) > 1
+        compiled = trials.stack_size(generate(random_keys[0].generator(0), sizes[0])) > 1
     runner.each(
-        lambda item: trials.run(streams[item[0]], sizes[item[0]], range(*item[1:])),
+        lambda item: trials.run(random_keys[item[0]], sizes[item[0]], range(*item[1:])),
         items,
         outcomes.__setitem__,
         compiled=compiled,
@@ -161,11 +161,11 @@ def _generator(population: Any, scheme: Scheme | None) -> Generate:
             f"A data set's rows are drawn independently, which loses what {scheme} keeps. "
             "Pass a function (rng, n) that makes such data."
         )
-    source = Source(population)
+    reader = ColumnReader(population)
 
     def draw(rng: np.random.Generator, n: int) -> Any:
-        rows = rng.integers(source.size, size=n)
-        return tuple(each.take(rows, {}) for each in source.members)
+        rows = rng.integers(reader.size, size=n)
+        return tuple(each.take(rows, {}) for each in reader.members)
 
     return draw
 
@@ -202,7 +202,7 @@ class _Trials:
         return Call(as_scheme(own["scheme"]), None, own["n_resamples"], 0, 1, policy, False)
 
     def stack_size(self, data: Any) -> int:
-        """Give the number of trials like this one that can be analysed as one stack."""
+        """Return the number of trials like this one that can be analysed as one stack."""
         if (
             self.verb is not bootstrap
             or self.simultaneous
@@ -213,50 +213,53 @@ class _Trials:
         loaded = call.load(data, self.statistic)
         return stack_size(loaded.statistic, call.scheme, loaded.rows, call.n_resamples)
 
-    def run(self, stream: Stream, size: int, trials: range) -> dict[str, Array]:
-        streams = [stream.children(trial) for trial in trials]
-        first = self.generate(streams[0].generator(0), size)
+    def run(self, random_key: RandomKey, size: int, trials: range) -> dict[str, Array]:
+        random_keys = [random_key.children(trial) for trial in trials]
+        first = self.generate(random_keys[0].generator(0), size)
         most = self.stack_size(first)
         samples = (
-            self.generate(own.generator(0), size) if j else first for j, own in enumerate(streams)
+            self.generate(own.generator(0), size) if j else first
+            for j, own in enumerate(random_keys)
         )
         outcomes: dict[str, list[Array]] = {}
         results = (
-            self._stacks(samples, streams, most) if most > 1 else self._singles(samples, streams)
+            self._stacks(samples, random_keys, most)
+            if most > 1
+            else self._singles(samples, random_keys)
         )
         for result, names in results:
             for name, own in self._judged(result, names).items():
                 outcomes.setdefault(name, []).append(own)
         return {name: np.concatenate(own) for name, own in outcomes.items()}
 
-    def _singles(self, samples: Iterator[Any], streams: list[Stream]) -> Results:
-        for data, stream in zip(samples, streams, strict=True):
+    def _singles(self, samples: Iterator[Any], random_keys: list[RandomKey]) -> Results:
+        for data, random_key in zip(samples, random_keys, strict=True):
             try:
                 result = self.verb(
-                    data, self.statistic, rng=int(stream.keys[0]), workers=1, **self.keywords
+                    data, self.statistic, rng=int(random_key.keys[0]), workers=1, **self.keywords
                 )
             except BootstrapFailure:
                 continue  # a trial with no outcome counts as refused
             yield result, result.names
 
-    def _stacks(self, samples: Iterator[Any], streams: list[Stream], most: int) -> Results:
+    def _stacks(self, samples: Iterator[Any], random_keys: list[RandomKey], most: int) -> Results:
         """Analyse like trials together, as the groups of one result."""
         call = self._call()
-        alike: dict[Any, list[tuple[Loaded, Stream]]] = {}
-        for data, stream in zip(samples, streams, strict=True):
+        alike: dict[Any, list[tuple[Loaded, RandomKey]]] = {}
+        for data, random_key in zip(samples, random_keys, strict=True):
             loaded = call.load(data, self.statistic)
             # These facts about a column choose the method, so they must not leak between trials.
-            facts = [(own.binary, own.low >= 0) for own in loaded.table.profiles.values()]
-            alike.setdefault((loaded.rows, *facts), []).append((loaded, stream))
+            facts = [(own.binary, own.low >= 0) for own in loaded.dataset.profiles.values()]
+            alike.setdefault((loaded.rows, *facts), []).append((loaded, random_key))
         for members in alike.values():
             for first in range(0, len(members), most):
                 loads, own = zip(*members[first : first + most], strict=True)
                 table, keys = (
-                    stacked([each.table for each in loads]),
+                    stacked([each.dataset for each in loads]),
                     np.concatenate([s.keys for s in own]),
                 )
                 problem, codes = (
-                    Resampling(loads[0].statistic, call.scheme, table, Stream(keys)),
+                    Resampling(loads[0].statistic, call.scheme, table, RandomKey(keys)),
                     range(len(keys)),
                 )
                 try:
@@ -278,7 +281,7 @@ class _Trials:
         return np.broadcast_to(truth, len(names))
 
     def _judged(self, result: Result, names: list[str]) -> dict[str, Array]:
-        """Give each component's outcomes (trials, methods, 5)."""
+        """Return each component's outcomes (trials, methods, 5)."""
         truths, outcomes = self._truths(names), []
         for method in self.methods:
             records = result.records(self.level, method=method, simultaneous=self.simultaneous)

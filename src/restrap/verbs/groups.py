@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.table import BY, Table, split
+from restrap.data.dataset import BY, Dataset, split
 from restrap.engine.problem import Problem
 from restrap.schemes.base import Scheme, Terms
-from restrap.schemes.stream import Stream, fitting
+from restrap.schemes.randomness import RandomKey, batch_size_for
 from restrap.statistics.base import Statistic
 
 
@@ -21,14 +21,14 @@ class Keyed(NamedTuple):
     contrasts: Sequence[str | None] = (None,)
 
 
-Build = Callable[[Table, Stream], list[Keyed]]
+Build = Callable[[Dataset, RandomKey], list[Keyed]]
 
 
 def stack_size(statistic: Statistic, scheme: Scheme, rows: int, resamples: int) -> int:
-    """Give the number of data sets to analyse at once, sharing Python's overhead among them."""
+    """Return the number of data sets to analyse at once, sharing Python's overhead among them."""
     if statistic.opaque or not (statistic.stacks and scheme.stacks) or rows > 2048:
         return 1
-    return fitting(2**20, max(resamples, 8 * rows))
+    return batch_size_for(2**20, max(resamples, 8 * rows))
 
 
 def unusable(names: Sequence[str], rows: int, scheme: Scheme, reason: str) -> Problem:
@@ -36,32 +36,36 @@ def unusable(names: Sequence[str], rows: int, scheme: Scheme, reason: str) -> Pr
     return Problem(names, rows, Terms(scheme=scheme), np.full(len(names), np.nan), reason)
 
 
-def _parts(table: Table, most: Callable[[int], int]) -> Iterator[tuple[list[int], Table]]:
+def _parts(dataset: Dataset, most: Callable[[int], int]) -> Iterator[tuple[list[int], Dataset]]:
     by_size: dict[int, list[tuple[int, Array]]] = {}
-    for code, rows in split(table[BY][0]).items():
+    for code, rows in split(dataset[BY][0]).items():
         by_size.setdefault(len(rows), []).append((code, rows))
     for size, groups in by_size.items():
         for first in range(0, len(groups), most(size)):
             codes, members = zip(*groups[first : first + most(size)], strict=True)
             rows = np.array(members)
             alone = len(rows) == 1
-            part = table.subset(rows[0]) if alone else table.take(rows[None], shuffled=False)
+            part = dataset.subset(rows[0]) if alone else dataset.take(rows[None], shuffled=False)
             yield list(codes), part
 
 
 def by_group(
-    table: Table, stream: Stream, scheme: Scheme, build: Build, most: Callable[[int], int]
+    dataset: Dataset,
+    random_key: RandomKey,
+    scheme: Scheme,
+    build: Build,
+    most: Callable[[int], int],
 ) -> list[Keyed]:
     """Build each group's problems; most(rows) says how many groups of a size may share one."""
-    if BY not in table:
-        return build(table, stream)
+    if BY not in dataset:
+        return build(dataset, random_key)
     built: list[Keyed] = []
     failed: list[tuple[int, int, ValueError]] = []
 
-    def attempt(codes: list[int], part: Table) -> list[Keyed]:
-        return [own._replace(codes=codes) for own in build(part, stream.children(codes))]
+    def attempt(codes: list[int], part: Dataset) -> list[Keyed]:
+        return [own._replace(codes=codes) for own in build(part, random_key.children(codes))]
 
-    for codes, part in _parts(table, most):
+    for codes, part in _parts(dataset, most):
         try:
             built += attempt(codes, part)
         except ValueError:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from restrap.data.table import BY, Table, split
+from restrap.data.dataset import BY, Dataset, split
 from restrap.display.canvas import Axes
 from restrap.display.forest import prediction_errors
 from restrap.display.tables import Report, frame, label, rounded
@@ -22,8 +22,8 @@ from restrap.inference.generalisation import Errors, estimates, monte_carlo_erro
 from restrap.models.base import Model
 from restrap.models.losses import Loss, as_loss
 from restrap.schemes.base import Scheme
+from restrap.schemes.randomness import NEW_NOISE, RandomKey
 from restrap.schemes.rows import IID, Cluster, Stratified
-from restrap.schemes.stream import NEW_NOISE, Stream
 from restrap.verbs.arguments import as_scheme
 from restrap.verbs.call import Call
 from restrap.verbs.regression import as_model
@@ -85,13 +85,15 @@ def prediction_error(
     measure = as_loss(loss or ("zero_one" if model.classifies else "squared_error"))
     with quietly():
         loaded = call.load(data, model, whole=True)
-        model, table = loaded.statistic, loaded.table
-        groups = {None: _assessed(call, model, measure, table, call.stream)} if by is None else {}
-        for code, rows in split(table[BY][0]).items() if by is not None else ():
-            stream = call.stream.children(code)
+        model, dataset = loaded.statistic, loaded.dataset
+        groups = (
+            {None: _assessed(call, model, measure, dataset, call.random_key)} if by is None else {}
+        )
+        for code, rows in split(dataset[BY][0]).items() if by is not None else ():
+            random_key = call.random_key.children(code)
             try:
                 groups[loaded.levels[BY][code]] = _assessed(
-                    call, model, measure, table.subset(rows), stream
+                    call, model, measure, dataset.subset(rows), random_key
                 )
             except ValueError as error:
                 groups[loaded.levels[BY][code]] = _Assessed(_UNKNOWN, _UNKNOWN, 0, str(error))
@@ -117,8 +119,10 @@ class _Assessed(NamedTuple):
 _UNKNOWN = Errors(*[math.nan] * len(Errors._fields))
 
 
-def _assessed(call: Call, model: Model, loss: Loss, table: Table, stream: Stream) -> _Assessed:
-    refits = Refits(model, loss, call.scheme, table, stream)
+def _assessed(
+    call: Call, model: Model, loss: Loss, dataset: Dataset, random_key: RandomKey
+) -> _Assessed:
+    refits = Refits(model, loss, call.scheme, dataset, random_key)
     count, parts = call.n_resamples, dict[tuple[int, int], Scores]()
 
     def scored(batch: tuple[int, int]) -> Scores:
@@ -130,7 +134,9 @@ def _assessed(call: Call, model: Model, loss: Loss, table: Table, stream: Stream
         return functools.reduce(Scores.merged, batches)
 
     pieces = spans(0, count, -(-count // _PARTS))
-    runner = call.runner if model.opaque or call.runner.is_executor or table.size > 5000 else SERIAL
+    runner = (
+        call.runner if model.opaque or call.runner.is_executor or dataset.size > 5000 else SERIAL
+    )
     runner.each(work, pieces, parts.__setitem__, compiled=not model.opaque)
     scores = [parts[piece] for piece in pieces]
     failed = sum(int(np.isnan(own.optimism).sum()) for own in scores)
@@ -145,7 +151,9 @@ def _assessed(call: Call, model: Model, loss: Loss, table: Table, stream: Stream
         warn(message)
     chance = 0.5
     if loss.wants != "score":
-        chance = loss.no_information(refits.truth, refits.predicted, stream.generator(NEW_NOISE))
+        chance = loss.no_information(
+            refits.truth, refits.predicted, random_key.generator(NEW_NOISE)
+        )
     known = (refits.apparent, chance, scores)
     return _Assessed(estimates(*known), monte_carlo_errors(*known), failed)
 
@@ -213,7 +221,7 @@ class PredictionError(Frozen):
         return sum(own.n_failed for own in self._groups.values())
 
     def records(self) -> list[dict[str, Any]]:
-        """Give a dict for each group and estimate."""
+        """Return a dict for each group and estimate."""
         return [
             {
                 "group": group,
@@ -228,11 +236,11 @@ class PredictionError(Frozen):
         ]
 
     def to_frame(self) -> Any:
-        """Give `records` as a pandas frame."""
+        """Return `records` as a pandas frame."""
         return frame(self.records(), "pandas")
 
     def report(self) -> Report:
-        """Give the printed table."""
+        """Return the printed table."""
         title = (
             "Prediction error of {model} on {n_rows:,} rows, by {loss}: {scheme}, "
             "{n_resamples:,} refits, seed {seed}"

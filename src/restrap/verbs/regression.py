@@ -74,7 +74,7 @@ def regression(
     """
     scheme = as_scheme(scheme, Pairs())
     call = Call(scheme, by, n_resamples, rng, workers, nan_policy, progress, precision)
-    model = as_model(model) if weights is None else as_model(model).but(weights=weights)
+    model = as_model(model) if weights is None else as_model(model).replace(weights=weights)
     with quietly():
         loaded = call.load(data, model)
         return call.result(Regression, problems(call, loaded), loaded)
@@ -163,7 +163,7 @@ class Regression(Result):
         return Result(parts, components, problem.scalar, self._run)
 
     def apply(self, function: Callable[[Any], Any]) -> Result:
-        """Give the result for a function of the coefficients.
+        """Return the result for a function of the coefficients.
 
         The function gets an array that can also be indexed by name, and returns a number, an
         array or a dict.
@@ -179,10 +179,10 @@ class Regression(Result):
         with quietly():
             function = as_the_caller_would(function)
             output = output_of(function, problem.names, problem.estimate, evidence.replicates)
-        return self._derived(self._model.but(output=output, opaque=True))
+        return self._derived(self._model.replace(output=output, opaque=True))
 
     def predict(self, new_x: Any) -> Result:
-        """Give the result for the mean response at new points, laid out like the predictors.
+        """Return the result for the mean response at new points, laid out like the predictors.
 
         Examples
         --------
@@ -195,7 +195,7 @@ class Regression(Result):
     def band(
         self, new_x: Any, level: float = 0.95, *, simultaneous: bool = False, method: str = "auto"
     ) -> Band:
-        """Give intervals for the mean response at new points: each on its own, or all together.
+        """Return intervals for the mean response at new points: each on its own, or all together.
 
         Examples
         --------
@@ -209,7 +209,7 @@ class Regression(Result):
         return Band(**vars(interval), x=new_x, estimate=predicted.estimate)
 
     def prediction_interval(self, new_x: Any, level: float = 0.95) -> Band:
-        """Give intervals for a new response at each point.
+        """Return intervals for a new response at each point.
 
         The new noise is drawn from all the residuals, so where noise is uneven the level holds on
         average over x, not at each x. With weights, the new row's weight is 1.
@@ -229,7 +229,7 @@ class Regression(Result):
             [[each for each in own if each.kind not in _OF_THE_FIT_ALONE] for own in found]
         )
         with np.errstate(all="ignore"):
-            ends, errors = prediction_limits(evidence, fit, problem.stream, level)
+            ends, errors = prediction_limits(evidence, fit, problem.random_key, level)
         band = Band(ends[:, 0], ends[:, 1], level, "prediction", (errors[:, 0], errors[:, 1]))
         return replace(band, notes=notes, x=new_x, estimate=predicted.estimate)
 

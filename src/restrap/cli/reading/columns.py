@@ -24,7 +24,7 @@ class Request:
         return [*(self.numbers or ()), *self.labels, *self.either]
 
     def locate(self, names: Sequence[str]) -> tuple[dict[str, int], dict[str, str]]:
-        """Give the position of each wanted column, and the problems of those not asked by name."""
+        """Return the position of each wanted column, and the problems of the unnamed ones."""
         positions = {name: _position(name, names) for name in self.typed}
         problems = {}
         if self.numbers is None:

@@ -28,7 +28,7 @@ ONE_COLUMN = "\x1f"  # a delimiter that splits nothing
 
 
 def contents(source: Path | bytes, size: int | None = None) -> bytes:
-    """Give the first `size` bytes, or all."""
+    """Return the first `size` bytes, or all."""
     if isinstance(source, bytes):
         return source[:size]
     with source.open("rb") as file:
@@ -126,7 +126,7 @@ def _is_one_column(lines: list[str], options: ReadOptions) -> bool:
 def _read_regular(
     source: Path | bytes, head: str, delimiter: str, layout: Layout, request: Request
 ) -> pl.DataFrame | None:
-    """Give the table that `tabulate` would, or None if the file has irregular rows."""
+    """Return the table that `tabulate` would, or None if the file has irregular rows."""
     # Polars reads no old Mac line ends, no runs of spaces and no space before a quoted cell.
     if delimiter == " " or re.search(f'\r[^\n]|{re.escape(delimiter)} +"', head):
         return None

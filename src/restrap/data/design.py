@@ -7,16 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from restrap.arrays import Array, Memo
-from restrap.data.table import CLUSTER, FREQUENCY, Table
+from restrap.data.dataset import CLUSTER, FREQUENCY, Dataset
 
 Pairs = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True)
-class Units:
+class SamplingDesign:
     """How the rows of a table fall into units, and the units into strata."""
 
-    table: Table
+    dataset: Dataset
     edges: Array  # stratum h holds units edges[h] to edges[h + 1]
     of_row: Array | None = None  # each row's unit; None where row i is unit i
     clustered: bool = False  # a unit may hold several rows
@@ -26,27 +26,27 @@ class Units:
 
     @classmethod
     def of(
-        cls, table: Table, strata: Array | None = None, clusters: Array | None = None
-    ) -> "Units":
+        cls, dataset: Dataset, strata: Array | None = None, clusters: Array | None = None
+    ) -> "SamplingDesign":
         """Lay out units from the rows' codes. A cluster code in two strata is two clusters."""
         if strata is None and clusters is None:
-            rows = np.array([0, table.size])
-            if FREQUENCY not in table:
-                return cls(table, rows)
-            strata = np.zeros(table.size, np.intp)
-        layer = np.zeros(table.size, np.intp) if strata is None else _dense(strata)
+            rows = np.array([0, dataset.size])
+            if FREQUENCY not in dataset:
+                return cls(dataset, rows)
+            strata = np.zeros(dataset.size, np.intp)
+        layer = np.zeros(dataset.size, np.intp) if strata is None else _dense(strata)
         if clusters is None:
             # Rows that stand for many come last, so that the others form whole tiles.
-            key = 2 * layer + (table[FREQUENCY][0] > 1 if FREQUENCY in table else 0)
+            key = 2 * layer + (dataset[FREQUENCY][0] > 1 if FREQUENCY in dataset else 0)
             order = np.argsort(key.astype(np.min_scalar_type(key.max())), kind="stable")
-            of_row = np.empty(table.size, np.intp)
-            of_row[order] = np.arange(table.size)
-            return cls(table, np.append(0, np.bincount(layer).cumsum()), of_row)
+            of_row = np.empty(dataset.size, np.intp)
+            of_row[order] = np.arange(dataset.size)
+            return cls(dataset, np.append(0, np.bincount(layer).cumsum()), of_row)
         of_row = _dense(layer * (int(clusters.max()) + 1) + clusters)
         layer_of_unit = np.empty(of_row.max() + 1, np.intp)
         layer_of_unit[of_row] = layer
         edges = np.append(0, np.bincount(layer_of_unit).cumsum())
-        return cls(table, edges, of_row, clustered=True, varying=True)
+        return cls(dataset, edges, of_row, clustered=True, varying=True)
 
     @property
     def count(self) -> int:
@@ -67,14 +67,14 @@ class Units:
     @cached_property
     def frequency(self) -> Array | None:
         """How many identical units each one stands for, unless that is always one."""
-        if self.clustered or FREQUENCY not in self.table:
+        if self.clustered or FREQUENCY not in self.dataset:
             return None
-        return self.table[FREQUENCY][0][self.order]
+        return self.dataset[FREQUENCY][0][self.order]
 
     @cached_property
     def mass(self) -> Array | None:
         """How many rows each row adds when its unit is drawn, unless that is always one."""
-        return self.table[FREQUENCY] if self.clustered and FREQUENCY in self.table else None
+        return self.dataset[FREQUENCY] if self.clustered and FREQUENCY in self.dataset else None
 
     @cached_property
     def sizes(self) -> Array:
@@ -86,7 +86,7 @@ class Units:
     @cached_property
     def rows_each(self) -> Array:
         """The number of rows in each unit, as a feature (1, 1, U)."""
-        return self.totals(np.ones((1, 1, self.table.size)))
+        return self.totals(np.ones((1, 1, self.dataset.size)))
 
     def totals(self, features: Array) -> Array:
         """Total features (k, G, n) by unit."""
@@ -113,10 +113,10 @@ class Units:
 
         return self.memo.of(features, make, pairs)
 
-    def within(self, rows: Array, table: Table) -> "Units":
-        """Give the same clusters, holding only the given rows, which make up the table."""
+    def within(self, rows: Array, dataset: Dataset) -> "SamplingDesign":
+        """Return the same clusters, holding only the given rows, which make up the table."""
         of_row = rows if self.of_row is None else self.of_row[rows]
-        return Units(table, self.edges, of_row, clustered=True, varying=True)
+        return SamplingDesign(dataset, self.edges, of_row, clustered=True, varying=True)
 
     @cached_property
     def _extents(self) -> tuple[Array, Array]:
@@ -124,21 +124,25 @@ class Units:
         lengths = np.bincount(self.of_row, minlength=self.count)
         return lengths.cumsum() - lengths, lengths
 
-    def tables(self, picks: Array) -> Iterator[Table]:
+    def datasets(self, picks: Array) -> Iterator[Dataset]:
         """Build the resamples that hold the units picks (G, B, m)."""
         if self.of_row is None:
-            yield self.table.take(picks)
+            yield self.dataset.take(picks)
         elif not self.clustered:
             rows = self.order.take(picks)
             # Each draw takes the place of a row of its own stratum.
-            yield self.table.take(rows[..., self.of_row] if picks.shape[-1] == self.count else rows)
+            yield self.dataset.take(
+                rows[..., self.of_row] if picks.shape[-1] == self.count else rows
+            )
         else:
             firsts, lengths = self._extents
             for drawn in picks[0]:
                 sizes = lengths[drawn]
                 fresh = np.repeat(np.arange(len(drawn)), sizes)
                 at = np.arange(len(fresh)) + (firsts[drawn] - sizes.cumsum() + sizes)[fresh]
-                yield self.table.take(self.order[at][None, None]).replacing({CLUSTER: fresh[None]})
+                yield self.dataset.take(self.order[at][None, None]).replacing(
+                    {CLUSTER: fresh[None]}
+                )
 
 
 def _dense(codes: Array) -> Array:

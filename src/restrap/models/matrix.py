@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
+from restrap.data.dataset import BY, Dataset, Key, Profile
 from restrap.data.members import library_of
-from restrap.data.source import Position, Source
-from restrap.data.table import BY, Key, Profile, Table
+from restrap.data.reader import ColumnReader, Position
 from restrap.errors import one_of
 from restrap.models import formula, kinds
 
@@ -18,26 +18,26 @@ ROW = "row"  # each row's place in the user's data
 _WITNESSES = 64  # fitted rows that are kept, to check new points against
 
 
-def predictors_of(source: Source) -> list[Position]:
-    """Give the columns of X in data that are (X, y), or (x1, x2, ..., y)."""
-    if len(source.members) < 2 or len(source.members[-1].names) != 1:
+def predictors_of(reader: ColumnReader) -> list[Position]:
+    """Return the columns of X in data that are (X, y), or (x1, x2, ..., y)."""
+    if len(reader.members) < 2 or len(reader.members[-1].names) != 1:
         raise TypeError(
             'A regression takes a table and a formula such as "y ~ x", or a tuple (X, y) in which '
             "y is one column."
         )
-    return [Position(j) for j in range(len(source.names) - 1)]
+    return [Position(j) for j in range(len(reader.names) - 1)]
 
 
-def predictor_names(source: Source) -> list[str]:
+def predictor_names(reader: ColumnReader) -> list[str]:
     """Name those columns."""
-    given = source.names[:-1]
+    given = reader.names[:-1]
     unnamed = ["x"] if len(given) == 1 else [f"x{j}" for j in range(len(given))]
     return [own if name is None else str(name) for name, own in zip(given, unnamed, strict=True)]
 
 
-def free_names(source: Source) -> list[str]:
+def free_names(reader: ColumnReader) -> list[str]:
     """Return the names of the columns that a dot in a formula may stand for."""
-    return [str(source.names[j]) for j in source.free_columns()]
+    return [str(reader.names[j]) for j in reader.free_columns()]
 
 
 class Matrices(NamedTuple):
@@ -49,7 +49,7 @@ class Matrices(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Design:
+class ModelMatrix:
     """The names of the predictors, and the way to make them for new data."""
 
     names: list[str]
@@ -66,52 +66,52 @@ class Design:
     matrices: Matrices | None = None
 
     @classmethod
-    def of_arrays(cls, source: Source, *, intercept: bool) -> "Design":
-        columns = predictors_of(source)
-        labels = [source.names[j] for j in columns]
-        flat = len(columns) == 1 and np.ndim(source.members[0].content) < 2
-        names = predictor_names(source)
-        design = cls(
+    def of_arrays(cls, reader: ColumnReader, *, intercept: bool) -> "ModelMatrix":
+        columns = predictors_of(reader)
+        labels = [reader.names[j] for j in columns]
+        flat = len(columns) == 1 and np.ndim(reader.members[0].content) < 2
+        names = predictor_names(reader)
+        model_matrix = cls(
             ["Intercept"] * intercept + names, intercept, flat, None if None in labels else labels
         )
-        source.add(X, design._matrix(source, columns), "the predictors")
-        source.add(Y, source.floats(Position(len(columns))), "the response")
-        return design
+        reader.add(X, model_matrix._matrix(reader, columns), "the predictors")
+        reader.add(Y, reader.floats(Position(len(columns))), "the response")
+        return model_matrix
 
     @classmethod
-    def of_formula(cls, source: Source, text: str, spec: Any = None) -> "Design":
+    def of_formula(cls, reader: ColumnReader, text: str, spec: Any = None) -> "ModelMatrix":
         """Build the design on the complete rows, so that dropped rows leave no empty level."""
-        terms = formula.parsed(text, free_names(source))
-        used = formula.columns(terms.rhs, source.names)
+        terms = formula.parsed(text, free_names(reader))
+        used = formula.columns(terms.rhs, reader.names)
         frame, rows = kinds.variables(
-            source, formula.columns(formula.both_sides(terms), source.names)
+            reader, formula.columns(formula.both_sides(terms), reader.names)
         )
         response, predictors = formula.matrices(spec or terms, frame)
         formula.check(text, response, predictors)
 
         def add(key: str, matrix: Array) -> None:
-            values = np.zeros((source.size, *matrix.shape[1:]))
+            values = np.zeros((reader.size, *matrix.shape[1:]))
             values[rows] = matrix
-            source.add(key, values, f"the {key}")
+            reader.add(key, values, f"the {key}")
 
         add(X, np.asarray(predictors))
         add(Y, np.asarray(response)[:, 0])
-        design = cls([], labels=used)._fitted_to(frame, response, predictors)
-        states = design.spec.rhs.encoder_state.values()
+        model_matrix = cls([], labels=used)._fitted_to(frame, response, predictors)
+        states = model_matrix.spec.rhs.encoder_state.values()
         has_levels = any(kind.value == "categorical" for kind, _ in states)
         if len(used) == 1 and not has_levels and frame[used[0]].dtype.kind in "iuf":
-            design = replace(design, variable=used[0])
-            if used[0] not in design.names:
+            model_matrix = replace(model_matrix, variable=used[0])
+            if used[0] not in model_matrix.names:
                 add(VARIABLE, frame[used[0]].to_numpy())
-        grouped = spec is None and BY in source.levels
+        grouped = spec is None and BY in reader.levels
         if grouped and (
-            has_levels or not formula.is_row_wise(formula.both_sides(terms), source.names)
+            has_levels or not formula.is_row_wise(formula.both_sides(terms), reader.names)
         ):
-            source.add(ROW, np.arange(source.size), "the rows")
-            design = replace(design, terms=terms, frame=frame.set_axis(rows))
-        return design
+            reader.add(ROW, np.arange(reader.size), "the rows")
+            model_matrix = replace(model_matrix, terms=terms, frame=frame.set_axis(rows))
+        return model_matrix
 
-    def _fitted_to(self, frame: Any, response: Any, predictors: Any) -> "Design":
+    def _fitted_to(self, frame: Any, response: Any, predictors: Any) -> "ModelMatrix":
         import formulaic
 
         spec = formulaic.ModelSpecs(lhs=response.model_spec, rhs=predictors.model_spec)
@@ -119,34 +119,36 @@ class Design:
         witnesses = frame.take(few)[self.labels], np.asarray(predictors)[few]
         return replace(self, names=list(spec.rhs.column_names), spec=spec, witnesses=witnesses)
 
-    def pinned(self, table: Table) -> "Design":
+    def pinned(self, dataset: Dataset) -> "ModelMatrix":
         """Return the design of a by-group, whose levels and transforms are its own."""
         if self.frame is None:
             return self
-        rows = np.unique(table[ROW][0])
+        rows = np.unique(dataset[ROW][0])
         frame = self.frame.loc[rows].reset_index(drop=True)
         response, predictors = formula.matrices(self.terms, frame)
         formula.check(str(self.terms), response, predictors)
         matrices = Matrices(rows, np.asarray(predictors), np.asarray(response)[:, 0])
         return replace(self, frame=None, matrices=matrices)._fitted_to(frame, response, predictors)
 
-    def within_group(self, table: Table) -> Table:
+    def within_group(self, dataset: Dataset) -> Dataset:
         """Return a group's table, or a resample of it, with the group's own matrices."""
         if self.matrices is None:
-            return table
+            return dataset
         rows, predictors, response = self.matrices
         # A table may also hold rows of other groups, which it does not use.
-        places = np.minimum(rows.searchsorted(table.columns[ROW]), len(rows) - 1)
+        places = np.minimum(rows.searchsorted(dataset.columns[ROW]), len(rows) - 1)
         columns: dict[Key, Array] = {X: predictors[places], Y: response[places]}
         profiles = {key: Profile.of(values, f"the {key}") for key, values in columns.items()}
         return replace(
-            table, columns={**table.columns, **columns}, profiles={**table.profiles, **profiles}
+            dataset,
+            columns={**dataset.columns, **columns},
+            profiles={**dataset.profiles, **profiles},
         )
 
-    def _matrix(self, source: Source, columns: list[Any]) -> Array:
-        values = np.ones((self.intercept + len(columns), source.size))
+    def _matrix(self, reader: ColumnReader, columns: list[Any]) -> Array:
+        values = np.ones((self.intercept + len(columns), reader.size))
         for row, column in zip(values[self.intercept :], columns, strict=True):
-            row[:] = source.floats(column)
+            row[:] = reader.floats(column)
         return values.T
 
     def of_new(self, new: Any) -> Array:
@@ -157,8 +159,8 @@ class Design:
             new = dict(
                 zip(new, np.broadcast_arrays(*map(np.atleast_1d, new.values())), strict=True)
             )
-        source, values = (self._of_arrays if self.spec is None else self._of_table)(new)
-        if len(values) < source.size or not np.isfinite(values).all():
+        reader, values = (self._of_arrays if self.spec is None else self._of_table)(new)
+        if len(values) < reader.size or not np.isfinite(values).all():
             raise ValueError("new_x has missing or infinite values; remove those rows.")
         return values
 
@@ -171,12 +173,12 @@ class Design:
             return isinstance(self.labels[0], str) and self.labels[0] in list(index)
         return set(self.labels) <= set(index) or list(index) != list(range(len(index)))
 
-    def _of_table(self, new: Any) -> tuple[Source, Array]:
+    def _of_table(self, new: Any) -> tuple[ColumnReader, Array]:
         is_table = isinstance(new, Mapping) or hasattr(new, "columns")
         if len(self.labels) == 1 and not is_table:
             new = {self.labels[0]: np.ravel(new)}
-        source, (fitted, expected) = Source(new), self.witnesses
-        frame = kinds.cast(kinds.variables(source, self.labels)[0], fitted)
+        reader, (fitted, expected) = ColumnReader(new), self.witnesses
+        frame = kinds.cast(kinds.variables(reader, self.labels)[0], fitted)
         values = np.asarray(formula.matrices(self.spec.rhs, frame), float)
         # A point's terms must not change with the company that it keeps.
         together = formula.matrices(self.spec.rhs, kinds.concatenated([fitted, frame]))
@@ -188,18 +190,18 @@ class Design:
                 "value at a new point. Use a transform that remembers the fitted data, such as "
                 "center(x) or scale(x), or add the term to the data as a column."
             )
-        return source, values
+        return reader, values
 
-    def _of_arrays(self, new: Any) -> tuple[Source, Array]:
+    def _of_arrays(self, new: Any) -> tuple[ColumnReader, Array]:
         width = len(self.names) - self.intercept
         one_row = np.isscalar(new) or (
             width > 1 and not isinstance(new, tuple) and np.ndim(new) == 1
         )
-        source = Source(np.reshape(new, (1, -1)) if one_row else new)
-        named = self.labels and None not in source.names and max(width, len(source.names)) > 1
-        if not named and len(source.names) != width:
-            raise ValueError(f"new_x must have {width} column(s), not {len(source.names)}.")
+        reader = ColumnReader(np.reshape(new, (1, -1)) if one_row else new)
+        named = self.labels and None not in reader.names and max(width, len(reader.names)) > 1
+        if not named and len(reader.names) != width:
+            raise ValueError(f"new_x must have {width} column(s), not {len(reader.names)}.")
         if named:
             for label in self.labels:  # an integer label must not be taken for a position
-                one_of("column", label, source.names)
-        return source, self._matrix(source, self.labels if named else source.free_columns())
+                one_of("column", label, reader.names)
+        return reader, self._matrix(reader, self.labels if named else reader.free_columns())

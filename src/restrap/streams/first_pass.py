@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.source import NothingLeft, Source
-from restrap.data.table import BY, CLUSTER, GROUP, STRATUM, Key, Profile, Table
+from restrap.data.dataset import BY, CLUSTER, GROUP, STRATUM, Dataset, Key, Profile
+from restrap.data.reader import ColumnReader, NothingLeft
 from restrap.statistics.base import Statistic
 from restrap.streams.partitions import Address
 
@@ -23,43 +23,43 @@ _RUN, _MOST_RUNS, _TICKET = 16, 512, "ticket"
 
 
 @dataclass(frozen=True)
-class Reader:
+class ChunkReader:
     """Validates a chunk as data in memory would be, and splits it into cells."""
 
-    request: Callable[[Source], Statistic]
+    request: Callable[[ColumnReader], Statistic]
 
-    def read(self, chunk: Any) -> tuple[Source, Table | None]:
-        source = Source(chunk)
+    def read(self, chunk: Any) -> tuple[ColumnReader, Dataset | None]:
+        reader = ColumnReader(chunk)
         try:
-            self.request(source)
-            return source, source.table("omit")
+            self.request(reader)
+            return reader, reader.dataset("omit")
         except NothingLeft:
-            return source, None
+            return reader, None
 
     @staticmethod
-    def cells(source: Source, table: Table | None) -> Iterator[tuple[Cell, Table]]:
-        if table is None:
+    def cells(reader: ColumnReader, dataset: Dataset | None) -> Iterator[tuple[Cell, Dataset]]:
+        if dataset is None:
             return
-        roles = [role for role in ROLES if role in table]
+        roles = [role for role in ROLES if role in dataset]
         if not roles:
-            yield (None, None, None), table
+            yield (None, None, None), dataset
             return
-        shape = [len(source.levels[role]) for role in roles]
-        codes = np.ravel_multi_index([table[role][0] for role in roles], shape)
+        shape = [len(reader.levels[role]) for role in roles]
+        codes = np.ravel_multi_index([dataset[role][0] for role in roles], shape)
         found, codes = (
             np.unique(codes, return_inverse=True)
             if len(roles) > 1
             else (np.arange(shape[0]), codes)
         )
-        for code, part in table.parts(codes).items():
+        for code, part in dataset.parts(codes).items():
             places = dict(zip(roles, np.unravel_index(found[code], shape), strict=True))
             by, group, stratum = (
-                source.levels[r][places[r]] if r in places else None for r in ROLES
+                reader.levels[r][places[r]] if r in places else None for r in ROLES
             )
             yield (by, group, stratum), part
 
 
-class Survey(NamedTuple):
+class FirstPass(NamedTuple):
     """What is known of some chunks."""
 
     missing: Counter[str]
@@ -73,30 +73,30 @@ class Survey(NamedTuple):
     @classmethod
     def of(
         cls,
-        reader: Reader,
-        extra: Callable[[Address, Source, Table], Any],
+        chunk_reader: ChunkReader,
+        extra: Callable[[Address, ColumnReader, Dataset], Any],
         address: Address,
         chunk: Any,
-    ) -> "Survey":
-        source, table = reader.read(chunk)
-        survey = cls(
-            Counter(source.missing_counts()),
-            table.profiles if table else {},
+    ) -> "FirstPass":
+        reader, dataset = chunk_reader.read(chunk)
+        first_pass = cls(
+            Counter(reader.missing_counts()),
+            dataset.profiles if dataset else {},
             {address: {}},
             {},
             {},
-            source.categories,
-            source.n_weightless,
+            reader.categories,
+            reader.n_weightless,
         )
         rng = np.random.default_rng(address)
-        for cell, own in reader.cells(source, table):
-            survey.counts[address][cell] = own.size
+        for cell, own in chunk_reader.cells(reader, dataset):
+            first_pass.counts[address][cell] = own.size
             runs = _runs(own, rng)
-            survey.pilots[cell[:2]] = _luckiest(survey.pilots.get(cell[:2]), runs)
-            survey.extras.setdefault(cell[:2], []).append(extra(address, source, own))
-        return survey
+            first_pass.pilots[cell[:2]] = _luckiest(first_pass.pilots.get(cell[:2]), runs)
+            first_pass.extras.setdefault(cell[:2], []).append(extra(address, reader, own))
+        return first_pass
 
-    def merged(self, other: "Survey") -> "Survey":
+    def merged(self, other: "FirstPass") -> "FirstPass":
         profiles = dict(other.profiles) | {
             key: own.merged(other.profiles.get(key, own)) for key, own in self.profiles.items()
         }
@@ -106,7 +106,7 @@ class Survey(NamedTuple):
             role: _in_order(own, other.categories.get(role, []))
             for role, own in (other.categories | self.categories).items()
         }
-        return Survey(
+        return FirstPass(
             self.missing + other.missing,
             profiles,
             self.counts | other.counts,
@@ -117,14 +117,14 @@ class Survey(NamedTuple):
         )
 
     def totals(self) -> Counter[Cell]:
-        """Give the number of rows in each cell."""
+        """Return the number of rows in each cell."""
         totals: Counter[Cell] = Counter()
         for own in self.counts.values():
             totals.update(own)
         return totals
 
     def levels(self) -> dict[Key, list[Any]]:
-        """Give the labels of each role that is in use, in the order that they have in memory."""
+        """Return the labels of each role that is in use, in the order that they have in memory."""
         levels: dict[Key, list[Any]] = {}
         for role, labels in zip(ROLES, zip(*self.totals(), strict=True), strict=True):
             if labels[0] is not None:
@@ -134,7 +134,7 @@ class Survey(NamedTuple):
         return levels
 
     def codes(self) -> dict[Key, Array]:
-        """Give the code in each such role of each cell, with the cells in sorted order."""
+        """Return the code in each such role of each cell, with the cells in sorted order."""
         codes, cells = {}, sorted(self.totals())
         for role, levels in self.levels().items():
             places = {label: code for code, label in enumerate(levels)}
@@ -142,29 +142,31 @@ class Survey(NamedTuple):
         return codes
 
     def groups(self) -> dict[tuple[int, ...], Group]:
-        """Give the group that goes with each group_key of the reduced table."""
+        """Return the group that goes with each group_key of the reduced table."""
         codes = self.codes()
-        return {Table.key_of(codes, j): cell[:2] for j, cell in enumerate(sorted(self.totals()))}
+        return {Dataset.key_of(codes, j): cell[:2] for j, cell in enumerate(sorted(self.totals()))}
 
-    def pilot(self, group: Group) -> Table:
-        """Give a few of a group's rows, for centring and for diagnostics."""
+    def pilot(self, group: Group) -> Dataset:
+        """Return a few of a group's rows, for centring and for diagnostics."""
         columns = self.pilots[group]
-        return Table(
+        return Dataset(
             {key: columns[key] for key in self.profiles}, len(columns[_TICKET]), self.profiles
         )
 
 
 def _lowest(tickets: Array, count: int) -> Array:
-    """Give the places, in order, of about that many of the lowest tickets."""
+    """Return the places, in order, of about that many of the lowest tickets."""
     cut = np.partition(tickets, count - 1)[count - 1] if len(tickets) > count else np.inf
     return np.flatnonzero(tickets <= cut)
 
 
-def _runs(table: Table, rng: np.random.Generator) -> Columns:
-    tickets = rng.random(-(-table.size // _RUN))
+def _runs(dataset: Dataset, rng: np.random.Generator) -> Columns:
+    tickets = rng.random(-(-dataset.size // _RUN))
     rows = (_lowest(tickets, _MOST_RUNS)[:, None] * _RUN + np.arange(_RUN)).ravel()
-    rows = rows[rows < table.size]
-    return {key: table[key][0, rows] for key in table.profiles} | {_TICKET: tickets[rows // _RUN]}
+    rows = rows[rows < dataset.size]
+    return {key: dataset[key][0, rows] for key in dataset.profiles} | {
+        _TICKET: tickets[rows // _RUN]
+    }
 
 
 def _luckiest(*pilots: Columns | None) -> Columns:
@@ -190,10 +192,10 @@ def _joined(first: dict[Any, list[Any]], second: dict[Any, list[Any]]) -> dict[A
     return {key: first.get(key, []) + second.get(key, []) for key in first | second}
 
 
-def cluster_labels(source: Source, table: Table) -> tuple[Array, Any]:
-    """Give each row's code among the clusters that are present, and those clusters' labels."""
+def cluster_labels(reader: ColumnReader, dataset: Dataset) -> tuple[Array, Any]:
+    """Return each row's code among the clusters that are present, and those clusters' labels."""
     import pandas as pd
 
-    present, codes = np.unique(table[CLUSTER][0], return_inverse=True)
-    levels = source.levels[CLUSTER]
+    present, codes = np.unique(dataset[CLUSTER][0], return_inverse=True)
+    levels = reader.levels[CLUSTER]
     return codes, pd.Index([levels[code] for code in present.tolist()], tupleize_cols=False)

@@ -66,7 +66,7 @@ class Standardised(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class Dataset:
     """Columns of shape (G, n), held as flat columns and the rows of them to use."""
 
     columns: Mapping[Key, Array]
@@ -77,10 +77,12 @@ class Table:
     rows: Array | None = None  # (G, n); None is every row, once
     replaced: Mapping[Key, Array] = field(default_factory=dict)  # (G, n) values that override
     centres: Mapping[Key, Any] = field(default_factory=dict)  # shared by a stream's chunks
-    pilots: Mapping[Any, "Table"] = field(
+    pilots: Mapping[Any, "Dataset"] = field(
         default_factory=dict
     )  # by group_key: rows behind FEATURES
-    previews: Mapping[Any, "Table"] = field(default_factory=dict)  # the same, for diagnostics alone
+    previews: Mapping[Any, "Dataset"] = field(
+        default_factory=dict
+    )  # the same, for diagnostics alone
     shuffled: bool = False  # the order of the rows has lost its meaning
     inflation: float = 1.0  # rows in the data for each row here
 
@@ -95,7 +97,7 @@ class Table:
         return key in self.columns
 
     def __getitem__(self, key: Key) -> Array:
-        """Give a column (G, n), or (1, n) where the data sets share it."""
+        """Return a column (G, n), or (1, n) where the data sets share it."""
         if key in self.replaced:
             return self.replaced[key]
         values = self.columns[key]
@@ -113,7 +115,7 @@ class Table:
 
     @staticmethod
     def key_of(columns: Mapping[Key, Array], row: int) -> tuple[int, ...]:
-        """Give the codes of a row's by-group and group."""
+        """Return the codes of a row's by-group and group."""
         return tuple(int(columns[role][row]) for role in (BY, GROUP) if role in columns)
 
     @property
@@ -122,7 +124,7 @@ class Table:
         return self.key_of(self.columns, 0 if self.rows is None else self.rows[0, 0])
 
     def finite(self, key: Key) -> Array:
-        """Give a column that must hold no infinity."""
+        """Return a column that must hold no infinity."""
         profile = self.profiles[key]
         if math.isinf(profile.low) or math.isinf(profile.high):
             raise ValueError(
@@ -162,8 +164,8 @@ class Table:
             )
         return (self[GAP] + 1).cumsum(axis=1) - 1
 
-    def subset(self, rows: Array) -> "Table":
-        """Give some rows of one data set a table of their own."""
+    def subset(self, rows: Array) -> "Dataset":
+        """Return some rows of one data set a table of their own."""
         part = self.take(rows[None, None])
         columns = {key: part[key][0] for key in self.columns}
         members = tuple(
@@ -173,8 +175,8 @@ class Table:
         fresh = {"columns": columns, "members": members, "rows": None, "replaced": {}}
         return replace(part, **fresh, shuffled=self.shuffled)  # type: ignore[arg-type]
 
-    def parts(self, codes: Array) -> dict[int, "Table"]:
-        """Give the subset of each code that occurs; of sorted codes, without a copy."""
+    def parts(self, codes: Array) -> dict[int, "Dataset"]:
+        """Return the subset of each code that occurs; of sorted codes, without a copy."""
         if self.rows is not None or self.replaced or self.members or (codes[1:] < codes[:-1]).any():
             return {code: self.subset(rows) for code, rows in split(codes).items()}
         return {
@@ -186,7 +188,7 @@ class Table:
             for code, rows in _runs(codes).items()
         }
 
-    def profiled(self) -> "Table":
+    def profiled(self) -> "Dataset":
         """Measure the columns again."""
         profiles = {
             key: Profile.of(self[key], old.title)._replace(whole=old.whole, rounding=old.rounding)
@@ -194,7 +196,7 @@ class Table:
         }
         return replace(self, profiles=profiles)
 
-    def take(self, picks: Array, *, shuffled: bool = True) -> "Table":
+    def take(self, picks: Array, *, shuffled: bool = True) -> "Dataset":
         """Stack the resamples whose rows are picks (G, B, m), without copying any column yet."""
         size = picks.shape[-1]
 
@@ -206,16 +208,16 @@ class Table:
         replaced = {key: chosen(values) for key, values in self.replaced.items()}
         return replace(self, size=size, rows=rows, replaced=replaced, shuffled=shuffled)
 
-    def replacing(self, columns: Mapping[Key, Array]) -> "Table":
+    def replacing(self, columns: Mapping[Key, Array]) -> "Dataset":
         """Stack copies of one data set that differ in some columns, each (B, m)."""
         count, size = next(iter(columns.values())).shape
-        table = self
+        dataset = self
         if size != self.size or (self.rows is not None and count > 1):
             rows = np.broadcast_to(np.arange(size) % self.size, (1, count, size))
-            table = replace(self.take(rows, shuffled=self.shuffled), inflation=self.size / size)
-        return replace(table, replaced={**table.replaced, **columns})
+            dataset = replace(self.take(rows, shuffled=self.shuffled), inflation=self.size / size)
+        return replace(dataset, replaced={**dataset.replaced, **columns})
 
-    def overwriting(self, places: Sequence[Place], values: Array) -> "Table":
+    def overwriting(self, places: Sequence[Place], values: Array) -> "Dataset":
         """Put values (G, n) in some columns of the user's own objects, and nowhere else."""
         homes = dict(self.homes)
         homes.update((place, place) for place in places)
@@ -223,13 +225,13 @@ class Table:
             self, homes=homes, replaced={**self.replaced, **dict.fromkeys(places, values)}
         )
 
-    def with_columns_shuffled(self, rng: np.random.Generator) -> "Table":
+    def with_columns_shuffled(self, rng: np.random.Generator) -> "Dataset":
         """Shuffle each column of the user's objects on its own, which makes them independent."""
         members = tuple(each.with_columns_shuffled(rng) for each in self.members)
         return replace(self, members=members)
 
-    def unstacked(self) -> Iterator["Table"]:
-        """Give the data sets one at a time."""
+    def unstacked(self) -> Iterator["Dataset"]:
+        """Return the data sets one at a time."""
         for g in range(self.stack):
             rows = None if self.rows is None else self.rows[g : g + 1]
             replaced = {key: v[g % len(v)][None] for key, v in self.replaced.items()}
@@ -241,7 +243,7 @@ class Table:
         return tuple(each.take(rows, self._replacements(m)) for m, each in enumerate(self.members))
 
     def arguments(self) -> Iterator[tuple[Any, ...]]:
-        """Give a fresh copy of each data set, in the objects that the user passed."""
+        """Return a fresh copy of each data set, in the objects that the user passed."""
         if self.members and all(each.library == "numpy" for each in self.members):
             yield from zip(*self.arrays(), strict=True)
             return
@@ -275,22 +277,24 @@ class Table:
 
 
 def middle(values: Array) -> Array:
-    """Give a value (G, 1) near each data set's median, from a few evenly spaced rows."""
+    """Return a value (G, 1) near each data set's median, from a few evenly spaced rows."""
     few = np.sort(values[:, :: max(1, values.shape[1] // 32)], axis=1)
     return few[:, few.shape[1] // 2, None]
 
 
-def stacked(tables: Sequence[Table]) -> Table:
+def stacked(datasets: Sequence[Dataset]) -> Dataset:
     """Stack single data sets of equal size and like profiles."""
-    first = tables[0]
-    if len(tables) == 1:
+    first = datasets[0]
+    if len(datasets) == 1:
         return first
-    columns = {key: np.concatenate([table[key][0] for table in tables]) for key in first.columns}
+    columns = {
+        key: np.concatenate([dataset[key][0] for dataset in datasets]) for key in first.columns
+    }
     profiles = dict(first.profiles)
-    for table in tables[1:]:
-        profiles = {key: profile.merged(table.profiles[key]) for key, profile in profiles.items()}
-    rows = np.arange(len(tables) * first.size).reshape(len(tables), -1)
-    return Table(columns, first.size, profiles, rows=rows)
+    for dataset in datasets[1:]:
+        profiles = {key: profile.merged(dataset.profiles[key]) for key, profile in profiles.items()}
+    rows = np.arange(len(datasets) * first.size).reshape(len(datasets), -1)
+    return Dataset(columns, first.size, profiles, rows=rows)
 
 
 def _runs(ordered: Array) -> dict[int, slice]:
@@ -299,7 +303,7 @@ def _runs(ordered: Array) -> dict[int, slice]:
 
 
 def split(codes: Array) -> dict[int, Array]:
-    """Give the rows of each code that occurs, in order."""
+    """Return the rows of each code that occurs, in order."""
     small = codes.astype(np.min_scalar_type(codes.max()))  # narrow codes get a radix sort
     order = np.argsort(small, kind="stable")
     return {code: order[run] for code, run in _runs(small[order]).items()}

@@ -14,28 +14,28 @@ _word: Any = getattr(random.word, "py_func", random.word)  # the same mix, on Nu
 INNER, PILOT, JACKKNIFE, GENERATOR, NEW_NOISE = (2**62 + purpose for purpose in range(5))
 
 
-class Stream(NamedTuple):
+class RandomKey(NamedTuple):
     """One key for each data set of a stack."""
 
     keys: Array
 
     @classmethod
-    def of(cls, seed: int) -> "Stream":
+    def of(cls, seed: int) -> "RandomKey":
         return cls(np.random.SeedSequence(seed).generate_state(2).view(np.uint64))
 
-    def children(self, addresses: Any) -> "Stream":
-        """Give independent streams, one for each key and address, key by key."""
+    def children(self, addresses: Any) -> "RandomKey":
+        """Return independent streams, one for each key and address, key by key."""
         addresses = np.array(addresses, np.uint64, ndmin=1)
-        return Stream(_word(~self.keys[:, None], addresses).ravel())
+        return RandomKey(_word(~self.keys[:, None], addresses).ravel())
 
     def generator(self, purpose: int) -> np.random.Generator:
-        """Give a NumPy generator for draws that are made once."""
+        """Return a NumPy generator for draws that are made once."""
         return np.random.default_rng(int(self.children(purpose).keys[0]))
 
     def generate(
         self, start: int, stop: int, chunk: int, draw: Callable[[np.random.Generator, int], Array]
     ) -> Array:
-        """Give NumPy draws (G, B, ...) for resamples start to stop.
+        """Return NumPy draws (G, B, ...) for resamples start to stop.
 
         The generator is keyed afresh at each multiple of chunk, and draw(rng, count) gives at
         least that chunk's first count resamples.
@@ -55,6 +55,6 @@ class Stream(NamedTuple):
         return drawn.reshape(len(self.keys), stop - start, *drawn.shape[1:])
 
 
-def fitting(budget: float, each: float, most: int = 2**14) -> int:
-    """Give the largest power of two of things that fit a budget, and at least one."""
+def batch_size_for(budget: float, each: float, most: int = 2**14) -> int:
+    """Return the largest power of two of things that fit a budget, and at least one."""
     return min(most, 1 << max(0, int(budget // max(each, 1)).bit_length() - 1))

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
+from restrap.data.dataset import BY, GAP, GROUP, REMAINDER, Dataset, Key, Place, Profile
 from restrap.data.members import Member, check_same_rows, is_missing, member
-from restrap.data.table import BY, GAP, GROUP, REMAINDER, Key, Place, Profile, Table
 from restrap.errors import listing, unknown
 
 MOST_ROWS = 2**31 - 1
@@ -30,7 +30,7 @@ class Position(int):
     """A column's place, never taken for a pandas column name that is an integer."""
 
 
-class Source:
+class ColumnReader:
     """The user's data, and the columns asked of it so far.
 
     A column is asked for by name, by position, or as an array with a value for each row.
@@ -131,7 +131,7 @@ class Source:
         return values
 
     def complete_frame(self, names: Sequence[str]) -> tuple[Any, Array]:
-        """Give named columns as a pandas frame of the rows with nothing missing, and those rows."""
+        """Return named columns as a pandas frame of the complete rows, and those rows."""
         import pandas as pd
 
         columns = {}
@@ -157,7 +157,7 @@ class Source:
         return self.add(("derived", len(self._columns)), values, title)
 
     def codes(self, column: Any, what: str) -> tuple[Array, list[Any]]:
-        """Give each row's place among the sorted distinct values, or -1 if it is missing."""
+        """Return each row's place among the sorted distinct values, or -1 if it is missing."""
         import pandas as pd
 
         _, holder, j, title = self._locate(column, what)
@@ -245,7 +245,7 @@ class Source:
         """Treat the rows as a time series, so that those left out leave gaps."""
         self._is_series = True
 
-    def table(self, nan_policy: str = "raise") -> Table:
+    def dataset(self, nan_policy: str = "raise") -> Dataset:
         """Apply the policy on missing values to the columns asked for, and hand them over."""
         profiles = {key: self._profile(key) for key in self._titles}
         for key, profile in profiles.items():
@@ -255,19 +255,19 @@ class Source:
                 if isinstance(key, int) or (mask & ~self._incomplete()).any():
                     self._missing[profile.title] = mask
         members = tuple(self.members) if self._keeps_members else ()
-        table = Table(self._columns, self.size, profiles, members, self._homes)
+        dataset = Dataset(self._columns, self.size, profiles, members, self._homes)
         handles_gaps = self._gaps_allowed and not any(
             (self._columns[role] < 0).any() for role in self.levels
         )
         complete = not self._missing and self._weightless is None
         if complete or (handles_gaps and nan_policy == "raise"):
-            return table.subset(np.arange(self.size)) if members else table
+            return dataset.subset(np.arange(self.size)) if members else dataset
         if nan_policy == "raise" and (counts := self.missing_counts()):
             raise missing_values(counts)
         rows = self._complete_rows()
         if self._is_series and (gaps := self._gaps(rows)).any():
             self._columns[GAP] = gaps
-        return table.subset(rows).profiled()
+        return dataset.subset(rows).profiled()
 
     def _profile(self, key: Key) -> Profile:
         values = self._columns[key]
