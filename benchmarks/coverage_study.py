@@ -35,7 +35,8 @@ def two_skewed(rng, n):
 
 
 def pearson(x, y, axis):
-    x, y = x - x.mean(axis, keepdims=True), y - y.mean(axis, keepdims=True)
+    x = x - x.mean(axis, keepdims=True)
+    y = y - y.mean(axis, keepdims=True)
     return (x * y).sum(axis) / np.sqrt((x * x).sum(axis) * (y * y).sum(axis))
 
 
@@ -87,14 +88,15 @@ def cells(populations, sizes, trials, hide=lambda name: name):
         study(population, hide(name), sizes, truth, trials, methods=["auto", "bca"])
         for _, population, name, truth in populations
     ]
-    covered = 100 * np.array([own.coverage for own in found]).reshape(len(found), -1, 2)
-    widths = np.array([own.median_width for own in found]).reshape(covered.shape)
+    covered = 100 * np.array([result.coverage for result in found]).reshape(len(found), -1, 2)
+    widths = np.array([result.median_width for result in found]).reshape(covered.shape)
     rows = [
-        [title, *(f"{auto:.1f} ({bca:.1f})" for auto, bca in own)]
-        for (title, *_), own in zip(populations, covered, strict=True)
+        [title, *(f"{auto:.1f} ({bca:.1f})" for auto, bca in shares)]
+        for (title, *_), shares in zip(populations, covered, strict=True)
     ]
     table(["default (BCa)", *(f"n = {n}" for n in sizes)], rows)
-    error, worst = np.abs(covered - 95).mean(axis=(0, 1)), covered.min(axis=(0, 1))
+    error = np.abs(covered - 95).mean(axis=(0, 1))
+    worst = covered.min(axis=(0, 1))
     ratios = widths[..., 0][widths[..., 1] > 0] / widths[..., 1][widths[..., 1] > 0]
     print(
         f"\nMean absolute error {error[0]:.2f} points (BCa {error[1]:.2f}); worst cell "
@@ -138,10 +140,10 @@ def refusals(trials):
             name,
             *(
                 f"{share:.1%}"
-                for share in study(own, "mean", [30, 100, 1000], 0, trials // 4).warned
+                for share in study(population, "mean", [30, 100, 1000], 0, trials // 4).warned
             ),
         ]
-        for name, own in doubtful.items()
+        for name, population in doubtful.items()
     ]
     table(["mean, warned of", "n = 30", "n = 100", "n = 1,000"], rows)
     populations = {
@@ -151,7 +153,8 @@ def refusals(trials):
         "Poisson(3)": st.poisson(3),
         "1 to 5": st.randint(1, 6),
     }
-    sizes, rows = {15: trials // 2, 30: trials // 2, 100: trials // 2, 10_000: trials // 40}, []
+    sizes = {15: trials // 2, 30: trials // 2, 100: trials // 2, 10_000: trials // 40}
+    rows = []
     for title, population in populations.items():
         for name in ("mean", "median"):
             for statistic, how in ((name, "built in"), (HIDDEN[name], "as a function")):
@@ -159,7 +162,7 @@ def refusals(trials):
                     study(population, statistic, n, 0, count, n_resamples=499)
                     for n, count in sizes.items()
                 ]
-                shares = [f"{own.refused[0]:.1%}, {own.warned[0]:.1%}" for own in found]
+                shares = [f"{result.refused[0]:.1%}, {result.warned[0]:.1%}" for result in found]
                 rows.append([f"{name}, {title}, {how}", *shares])
     table(["refused, warned", *(f"n = {n:,}" for n in sizes)], rows)
 
@@ -168,7 +171,7 @@ def autoregressive(phi, rng, n):
     return scipy.signal.lfilter([1], [1, -phi], rng.normal(size=n + 200))[200:]
 
 
-def uneven_clusters(rng, count):
+def unbalanced_clusters(rng, count):
     cluster = np.repeat(np.arange(count), np.ceil(rng.lognormal(2.5, 0.8, count)).astype(int))
     x, noise = rng.normal(size=(2, count))[:, cluster] + rng.normal(size=(2, len(cluster)))
     return {"x": x, "y": 1 + 2 * x + noise, "cluster": cluster}
@@ -178,12 +181,12 @@ def skewed_groups(rng, n):
     return {"a": rng.exponential(2, n), "b": rng.exponential(1, 3 * n)}
 
 
-def uneven_noise(rng, n):
+def heteroskedastic(rng, n):
     x = rng.exponential(size=n)
     return x, 1 + 2 * x + x * rng.normal(size=n)
 
 
-def even_noise(rng, n):
+def homoskedastic(rng, n):
     x = rng.uniform(0, 3, n)
     return x, 1 + 2 * x + rng.normal(size=n)
 
@@ -220,7 +223,7 @@ def report(jobs, trials):
         shown = found.coverage[-1:] if options.get("simultaneous") else found.coverage
         return [
             title,
-            ", ".join(f"{own:.1%}" for own in shown),
+            ", ".join(f"{share:.1%}" for share in shown),
             target and f"{target}%",
             f"{found.refused.max():.1%}",
         ]
@@ -229,16 +232,19 @@ def report(jobs, trials):
 
 
 def designs(trials):
-    ar5, ar9, y = partial(autoregressive, 0.5), partial(autoregressive, 0.9), rs.stats.mean("y")
-    known, unknown = {"scheme": rs.Subsample(convergence_rate=1)}, {"scheme": rs.Subsample()}
+    ar5 = partial(autoregressive, 0.5)
+    ar9 = partial(autoregressive, 0.9)
+    y = rs.stats.mean("y")
+    known = {"scheme": rs.Subsample(convergence_rate=1)}
+    unknown = {"scheme": rs.Subsample()}
     clusters, blocks, sieve = (
-        {"scheme": own} for own in (rs.Cluster("cluster"), rs.Blocks(), rs.Sieve())
+        {"scheme": scheme} for scheme in (rs.Cluster("cluster"), rs.Blocks(), rs.Sieve())
     )
     jobs = [
         ("uniform maximum, n = 100, rate given", 92, st.uniform(), "max", 100, 1, known),
         ("uniform maximum, n = 100, rate not given", 90, st.uniform(), "max", 100, 1, unknown),
         ("maximum of rate ½, n = 100, rate not given", "", st.beta(1, 2), "max", 100, 1, unknown),
-        ("mean, 15 uneven clusters", 92, uneven_clusters, y, 15, 1, clusters),
+        ("mean, 15 unbalanced clusters", 92, unbalanced_clusters, y, 15, 1, clusters),
         (
             "skewed means, groups of 10 and 30",
             92,
@@ -259,18 +265,30 @@ def designs(trials):
 
 
 def regressions(trials):
-    line, slope, wild = rs.LeastSquares(), {"x": 2}, {"scheme": rs.Wild()}
-    pairs, signs = {"scheme": rs.Cluster("cluster")}, {"scheme": rs.Wild("cluster")}
-    curve, residual = rs.Curve(saturation, [200, 0.1]), {"scheme": rs.Residual()}
+    line = rs.LeastSquares()
+    slope = {"x": 2}
+    wild = {"scheme": rs.Wild()}
+    pairs = {"scheme": rs.Cluster("cluster")}
+    signs = {"scheme": rs.Wild("cluster")}
+    curve = rs.Curve(saturation, [200, 0.1])
+    residual = {"scheme": rs.Residual()}
     band = {"verb": along_the_line, "simultaneous": True}
     jobs = [
-        ("slope, n = 30, noise proportional to x", 91, uneven_noise, line, 30, slope, {}),
-        ("the same under Wild", "", uneven_noise, line, 30, slope, wild),
-        ("slope, 12 uneven clusters, Wild", 93, uneven_clusters, "y ~ x", 12, slope, signs),
-        ("slope, 12 uneven clusters, Cluster", 93, uneven_clusters, "y ~ x", 12, slope, pairs),
+        ("slope, n = 30, noise proportional to x", 91, heteroskedastic, line, 30, slope, {}),
+        ("the same under Wild", "", heteroskedastic, line, 30, slope, wild),
+        ("slope, 12 unbalanced clusters, Wild", 93, unbalanced_clusters, "y ~ x", 12, slope, signs),
+        (
+            "slope, 12 unbalanced clusters, Cluster",
+            93,
+            unbalanced_clusters,
+            "y ~ x",
+            12,
+            slope,
+            pairs,
+        ),
         ("Michaelis–Menten, n = 12", 93, enzyme, curve, 12, [210, 0.065], {}),
         ("the same under Residual", 93, enzyme, curve, 12, [210, 0.065], residual),
-        ("simultaneous band, n = 30", 93, even_noise, line, 30, 1 + 2 * POINTS, band),
+        ("simultaneous band, n = 30", 93, homoskedastic, line, 30, 1 + 2 * POINTS, band),
         ("logistic slope, n = 60", "", classes, rs.GLM(family="binomial"), 60, {"x": 1}, {}),
     ]
     report(jobs, trials)

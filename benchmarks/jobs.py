@@ -9,8 +9,12 @@ import plain
 import samples
 from timing import B, Job, Lazy, python
 
-rs, drop_in, files = Lazy("restrap"), Lazy("restrap.scipy"), Lazy("restrap.cli.reading")
-pl, linear_model, tree = Lazy("polars"), Lazy("sklearn.linear_model"), Lazy("sklearn.tree")
+rs = Lazy("restrap")
+drop_in = Lazy("restrap.scipy")
+files = Lazy("restrap.cli.reading")
+pl = Lazy("polars")
+linear_model = Lazy("sklearn.linear_model")
+tree = Lazy("sklearn.tree")
 
 OPTIONS = {"quantile": {"q": 0.95}, "trimmed_mean": {"proportion": 0.1}}
 
@@ -56,12 +60,13 @@ def core(name, n, target, count=B, data=samples.values):
     return Job(title, partial(data, n), partial(bootstrap, name), rivals, target, count)
 
 
-def own_function(title, function, n, target, count=B):
+def user_function(title, function, n, target, count=B):
     rivals = {
         "arch": partial(peers.arch_loop, function),
         "bootstrapx": partial(peers.bootstrapx, function),
     }
-    data, ours = partial(samples.values, n), partial(bootstrap, function)
+    data = partial(samples.values, n)
+    ours = partial(bootstrap, function)
     return Job(f"{title}, n = {n:,}", data, ours, rivals, target, count)
 
 
@@ -73,7 +78,7 @@ def blocks(name, kind, n, target):
 
 def groups(name, k, size, target, text=False):
     return Job(
-        f"{name}, {k:,} groups of {size} rows" + ", string labels" * text,
+        f"{name}, {k:,} groups of {size} rows" + (", string labels" if text else ""),
         partial(samples.labelled, k * size, k, text),
         lambda _, frame: rs.bootstrap(frame, built_in(name, "x"), by="g", rng=1).interval(),
         peers.many_groups(name, size),
@@ -105,7 +110,7 @@ def fixed_design(kind, scheme, noise):
 
 
 def same_call(title, data, statistic, target, **options):
-    """Give SciPy and the drop-in the same arguments, and SciPy a batch size as well."""
+    """Return a job that passes SciPy and the drop-in the same arguments, and SciPy a batch size."""
 
     def call(module, count, *columns, **batch):
         result = module.bootstrap(columns, statistic, n_resamples=count, rng=1, **options, **batch)
@@ -133,7 +138,7 @@ CORE = [
     core("mean", 1_000_000, 7, count=999),
     core("median", 10_000, 200),
     core("correlation", 10_000, 3, data=samples.pairs),
-    own_function("x.mean() / x.std()", signal_to_noise, 10_000, 2),
+    user_function("x.mean() / x.std()", signal_to_noise, 10_000, 2),
     Job("new process", tuple, OUR_START, SCIPY_START, 1 / 1.25, count=1),
     Job(
         "new process, compiling", tuple, partial(first_run, OUR_START), SCIPY_START, 1 / 8, count=1

@@ -49,9 +49,10 @@ def analyse(data, statistic="mean", resamples=999, **options):
 
 
 def in_memory(rows, statistic="mean", resamples=999, groups=None):
-    """Give the time, and the peak memory beyond the warm interpreter, data included."""
+    """Return the time, and the peak memory beyond the warm interpreter, data included."""
     analyse(values(10_000), statistic, by=groups and np.arange(10_000) // 20)
-    before, x = megabytes("VmRSS"), values(rows)
+    before = megabytes("VmRSS")
+    x = values(rows)
     by = groups and np.arange(rows) % groups
     return seconds(lambda: analyse(x, statistic, resamples, by=by)), megabytes("VmHWM") - before
 
@@ -70,7 +71,9 @@ def scaling():
         "groups": [(20 * count, "mean", 9999, count) for count in (500, 5000)],
     }
     for title, pair in steps.items():
-        time_ratio, memory_ratio = np.divide(*(fresh(in_memory, *own) for own in pair[::-1]))
+        time_ratio, memory_ratio = np.divide(
+            *(fresh(in_memory, *arguments) for arguments in pair[::-1])
+        )
         print(f"ten times the {title}: {time_ratio:.1f}× the time, {memory_ratio:.1f}× the memory")
 
 
@@ -92,7 +95,8 @@ def files():
     per_draw = fresh(in_memory, 10**7)[0] / 10**7
     with tempfile.TemporaryDirectory() as folder:
         for rows in (2 * 10**7, 2 * 10**8):
-            path, rng = Path(folder, f"{rows}.parquet"), np.random.default_rng(0)
+            path = Path(folder, f"{rows}.parquet")
+            rng = np.random.default_rng(0)
             with pq.ParquetWriter(path, pa.schema({"x": pa.float64()})) as writer:
                 for _ in range(rows // 10**6):
                     writer.write_table(pa.table({"x": rng.exponential(size=10**6)}))
@@ -124,19 +128,24 @@ def workers():
     def spin(count):
         return sum(i * i for i in range(count))
 
-    count, x = round(10**5 * 0.005 / seconds(lambda: spin(10**5))), values(100)
+    count = round(10**5 * 0.005 / seconds(lambda: spin(10**5)))
+    x = values(100)
     one, two = (
         seconds(
-            lambda own=own: analyse(x, lambda x: x.mean() + 0 * spin(count), 1999, workers=own), 2
+            lambda processes=processes: analyse(
+                x, lambda x: x.mean() + 0 * spin(count), 1999, workers=processes
+            ),
+            2,
         )
-        for own in (1, 2)
+        for processes in (1, 2)
     )
     print(f"a statistic of 5 ms, B = 1,999: {one / two:.2f}× as fast on 2 workers")
 
 
-def own_share():
+def overhead():
     for n, resamples in ((10**4, 9999), (10**5, 999), (2 * 10**6, 999)):
-        x, inside = values(n), []
+        x = values(n)
+        inside = []
 
         def statistic(x, inside=inside):
             began = time.perf_counter()
@@ -151,7 +160,7 @@ def own_share():
 
 
 if __name__ == "__main__":
-    suites = {f.__name__: f for f in (scaling, own_share, workers, files, dask)}
+    suites = {f.__name__: f for f in (scaling, overhead, workers, files, dask)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(suites)}; all by default")
     for name in parser.parse_args().suites or suites:

@@ -13,10 +13,16 @@ import numpy as np
 import plain
 from timing import B, Lazy, Timing
 
-arch, bx, foo = Lazy("arch.bootstrap"), Lazy("bootstrapx"), Lazy("foostrap")
-ts, rapid, wild = Lazy("tsbootstrap"), Lazy("rapidstats"), Lazy("wildboottest.wildboottest")
-stats, optimize = Lazy("scipy.stats"), Lazy("scipy.optimize")
-sm, mlx = Lazy("statsmodels.api"), Lazy("mlxtend.evaluate")
+arch = Lazy("arch.bootstrap")
+bx = Lazy("bootstrapx")
+foo = Lazy("foostrap")
+ts = Lazy("tsbootstrap")
+rapid = Lazy("rapidstats")
+wild = Lazy("wildboottest.wildboottest")
+stats = Lazy("scipy.stats")
+optimize = Lazy("scipy.optimize")
+sm = Lazy("statsmodels.api")
+mlx = Lazy("mlxtend.evaluate")
 
 # What each library calls the statistics for which it has compiled code.
 FOOSTRAP = {
@@ -185,7 +191,8 @@ def wildboottest(count, X, y, labels):
 
 
 def statsmodels_logit(count, X, y):
-    X, rng = plain.with_intercept(X), np.random.default_rng(1)
+    X = plain.with_intercept(X)
+    rng = np.random.default_rng(1)
 
     def fit(rows, start=None):
         model = sm.Logit(y[rows], X[rows], check_rank=False)

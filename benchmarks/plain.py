@@ -21,7 +21,8 @@ def centred(x):
 
 
 def correlation(x, y):
-    x, y = centred(x), centred(y)
+    x = centred(x)
+    y = centred(y)
     return dot(x, y) / np.sqrt(dot(x, x) * dot(y, y))
 
 
@@ -33,8 +34,10 @@ def standard_moment(x, order):
 
 def quantile(x, q):
     """Sort and interpolate, which NumPy's vectorised sort makes faster than `np.quantile`."""
-    x, position = np.sort(x), q * (x.shape[-1] - 1)
-    below, part = int(position), position % 1
+    x = np.sort(x)
+    position = q * (x.shape[-1] - 1)
+    below = int(position)
+    part = position % 1
     return (1 - part) * x[..., below] + part * x[..., below + 1]
 
 
@@ -102,7 +105,8 @@ def batch_size(n):
 
 def replicates(count, n, draw):
     """Join batches of `draw(rng, (resamples, n))`."""
-    rng, step = np.random.default_rng(1), batch_size(n)
+    rng = np.random.default_rng(1)
+    step = batch_size(n)
     return np.concatenate([draw(rng, (min(step, count - i), n)) for i in range(0, count, step)])
 
 
@@ -134,8 +138,11 @@ def column_means(count, table):
 def weighted(name, weights, count, x, labels=None):
     """Bootstrap a mean or a median under random weights on the rows, or on their clusters."""
     units = np.arange(len(x)) if labels is None else np.unique(labels, return_inverse=True)[1]
-    sums, sizes, order = np.bincount(units, x), np.bincount(units).astype(float), x.argsort()
-    x, units = x[order], units[order]
+    sums = np.bincount(units, x)
+    sizes = np.bincount(units).astype(float)
+    order = x.argsort()
+    x = x[order]
+    units = units[order]
 
     def draw(rng, shape):
         w = weights(rng, shape)
@@ -157,7 +164,8 @@ def stratified(statistic, count, x, labels):
 
 
 def normal_model(statistic, count, x):
-    centre, spread = x.mean(), x.std()
+    centre = x.mean()
+    spread = x.std()
     return percentile(count, len(x), lambda rng, size: statistic(rng.normal(centre, spread, size)))
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 from timing import Lazy
 
-pl, signal = Lazy("polars"), Lazy("scipy.signal")
+pl = Lazy("polars")
+signal = Lazy("scipy.signal")
 
 SHAPES = {
     "continuous": lambda x: x,

@@ -41,7 +41,8 @@ class Row:
 
     def show(self, timing):
         milliseconds = float(f"{1000 * timing.seconds:.3g}")
-        return f"{'~' * (timing.count < self.job.count)}{milliseconds:,.10g} ms"
+        mark = "~" if timing.count < self.job.count else ""
+        return f"{mark}{milliseconds:,.10g} ms"
 
     def __str__(self):
         cells = [
@@ -101,7 +102,8 @@ def report(rows):
 
 def peers_environment():
     """Return the peers' interpreter, installing peers.txt whenever that has changed."""
-    home, wanted = HERE.parent / ".venv-peers", HERE / "peers.txt"
+    home = HERE.parent / ".venv-peers"
+    wanted = HERE / "peers.txt"
     python = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     installed = home / wanted.name
     if not installed.exists() or installed.read_text() != wanted.read_text():

@@ -11,11 +11,14 @@ import samples
 from jobs import bootstrap, rs, under
 from timing import B, Job, Lazy, python
 
-pd, pl = Lazy("pandas"), Lazy("polars")
+pd = Lazy("pandas")
+pl = Lazy("polars")
 
-N, LARGE = 2000, 2_000_000
+N = 2000
+LARGE = 2_000_000
 COUNTS = {20: B, N: B, LARGE: 199}
-BUILT_IN, OWN = 2, 1  # the targets for a built-in statistic and for a user's function
+BUILT_IN = 2  # the target for a built-in statistic
+USER_FUNCTION = 1  # and for a user's function
 CENTRES = ("mean", "median")
 DATA = {
     **dict.fromkeys(["ratio", "covariance", "correlation", "spearman"], samples.pairs),
@@ -50,7 +53,8 @@ def inputs():
     yield Job("mean, 200 columns", data, partial(bootstrap, "mean"), wide, BUILT_IN)
     for name in CENTRES:
         yield jobs.groups(name, 500, 8, BUILT_IN, text=True)
-        data, ours = partial(samples.two_groups, N), partial(jobs.compare, name)
+        data = partial(samples.two_groups, N)
+        ours = partial(jobs.compare, name)
         yield Job(f"{name}, two groups", data, ours, peers.two_groups(name), BUILT_IN)
 
 
@@ -142,7 +146,8 @@ def containers():
         ("Polars", lambda x: (pl.DataFrame({"x": x}),)),
     ]:
         for name, n in [("mean", 20), ("median", N), ("mean", LARGE)]:
-            title, data = f"{name}, {library}, n = {n:,}", partial(samples.values, n)
+            title = f"{name}, {library}, n = {n:,}"
+            data = partial(samples.values, n)
             yield Job(
                 title, data, partial(from_frame, name), rivals(name), BUILT_IN, COUNTS[n], frame
             )
@@ -156,9 +161,12 @@ def functions():
         return x.mean(axis) / x.std(axis)
 
     for n, count in COUNTS.items():
-        yield jobs.own_function("a user's function", jobs.signal_to_noise, n, OWN, count)
-        title, data = f"a user's function with axis, n = {n:,}", partial(samples.values, n)
-        yield Job(title, data, partial(bootstrap, batched), peers.general(batched), OWN, count)
+        yield jobs.user_function("a user's function", jobs.signal_to_noise, n, USER_FUNCTION, count)
+        title = f"a user's function with axis, n = {n:,}"
+        data = partial(samples.values, n)
+        yield Job(
+            title, data, partial(bootstrap, batched), peers.general(batched), USER_FUNCTION, count
+        )
 
 
 SWEEP = [

@@ -23,7 +23,8 @@ class Worker:
     """The parent's handle on such a process, which starts on demand and again after a crash."""
 
     def __init__(self, python):
-        self.python, self.process = python, None
+        self.python = python
+        self.process = None
 
     def time(self, suite, job, peer=None, patience=None):
         """Time a peer, or else restrap; raise RuntimeError with the reason if the call fails."""
@@ -33,7 +34,8 @@ class Worker:
         request = [suite, SUITES[suite].index(job), peer, patience]
         print(json.dumps(request), file=self.process.stdin, flush=True)
         if not (line := self.process.stdout.readline()):
-            status, self.process = self.process.wait(), None
+            status = self.process.wait()
+            self.process = None
             raise RuntimeError(f"the process died with status {status}")
         if isinstance(reply := json.loads(line), str):
             raise RuntimeError(reply)

@@ -10,14 +10,16 @@ from restrap import stats
 
 
 def columns(n, seed=0, *, tied=False):
-    """Give measurements x and y, classes c, guesses g and probabilities p."""
+    """Return measurements x and y, classes c, guesses g and probabilities p."""
     rng = np.random.default_rng(seed)
     x = 1 + rng.gamma(3, size=n)
     y = x + rng.gamma(2, size=n)
     p = rng.uniform(0.05, 0.95, n)
     c, g = (rng.uniform(size=(2, n)) < p).astype(int)
     if tied:
-        x, y, p = x.round(), y.round(), p.round(1)
+        x = x.round()
+        y = y.round()
+        p = p.round(1)
     return {"x": x, "y": y, "c": c, "g": g, "p": p}
 
 

@@ -42,7 +42,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def run(capsys):
     def run(*words, status=0):
-        argv = [own for w in words for own in (w.split() if isinstance(w, str) else [str(w)])]
+        argv = [word for w in words for word in (w.split() if isinstance(w, str) else [str(w)])]
         code = main([argv[0], "--seed", "1", "-B", "199", *argv[1:]])
         printed = capsys.readouterr()
         assert code == status, printed.err
@@ -60,13 +60,13 @@ def results(run):
     return results
 
 
-def figures(records):
+def numbers(records):
     keys = "estimate", "bias", "standard_error", "low", "high"
     return np.array([[record[key] for key in keys] for record in records], float)
 
 
 def assert_same(records, result, **interval):
-    np.testing.assert_allclose(figures(records), figures(result.records(**interval)), atol=1e-12)
+    np.testing.assert_allclose(numbers(records), numbers(result.records(**interval)), atol=1e-12)
 
 
 def test_the_first_example(run):
@@ -97,7 +97,7 @@ def test_the_printed_seed_repeats_a_run(capsys):
     ],
 )
 def test_statistics(results, words, expected):
-    assert figures(results("ci data.csv", words))[:, 0] == pytest.approx(expected)
+    assert numbers(results("ci data.csv", words))[:, 0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_classes_may_be_numbers_or_text(results, no, yes, option):
     rows = [f"{yes},{yes}"] * 6 + [f"{yes},{no}"] * 2 + [f"{no},{no}"] * 2
     Path("classes.csv").write_text("\n".join(["truth,guess", *rows]))
     found = results("ci classes.csv recall,accuracy truth guess", option)
-    assert figures(found)[:, 0] == pytest.approx([0.75, 0.8])
+    assert numbers(found)[:, 0] == pytest.approx([0.75, 0.8])
 
 
 @pytest.mark.parametrize(
@@ -169,7 +169,7 @@ def test_regress(results, words, model, scheme):
 
 def test_a_predictor_that_names_the_clusters_stays_a_number(results):
     found = results("regress", CATS, "Hwt~Bwt --cluster Bwt")
-    assert figures(found)[:, 0] == pytest.approx([-1.1841, 4.3127], abs=1e-4)
+    assert numbers(found)[:, 0] == pytest.approx([-1.1841, 4.3127], abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -291,7 +291,7 @@ def test_parquet(results):
         "regress {} y~x",
     ]:
         streamed, read = (results(words.format(f"data.{end}")) for end in ("parquet", "csv"))
-        assert figures(streamed)[:, 0] == pytest.approx(figures(read)[:, 0])
+        assert numbers(streamed)[:, 0] == pytest.approx(numbers(read)[:, 0])
 
 
 def test_help_lists_every_statistic(capsys):

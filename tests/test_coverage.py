@@ -12,7 +12,9 @@ from numpy.testing import assert_allclose
 import restrap as rs
 
 study = partial(rs.coverage, n_resamples=499, rng=1)
-NORMAL, EXPONENTIAL, UNIFORM = scipy.stats.norm(), scipy.stats.expon(), scipy.stats.uniform()
+NORMAL = scipy.stats.norm()
+EXPONENTIAL = scipy.stats.expon()
+UNIFORM = scipy.stats.uniform()
 
 
 def test_coverage_equals_its_exact_value_where_that_is_known():
@@ -23,7 +25,7 @@ def test_coverage_equals_its_exact_value_where_that_is_known():
     assert_allclose(found.coverage_error, np.sqrt(found.coverage * (1 - found.coverage) / 2000))
 
 
-def test_the_normal_interval_covers_as_students_law_says():
+def test_the_normal_interval_covers_as_students_distribution_says():
     found = study(NORMAL, "mean", n=6, methods=["normal", "studentized"], level=0.9)
     expected = 2 * scipy.stats.t.cdf(1.645 * np.sqrt(5 / 6), 5) - 1
     assert_allclose(found.coverage, [expected, 0.9], atol=0.03)

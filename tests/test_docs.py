@@ -34,7 +34,8 @@ def assert_nearly_the_same(printed, shown, where):
 def test_page_prints_what_it_shows(page, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     matplotlib.use("Agg")
-    text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
+    text = page.read_text("utf-8")
+    namespace = {"__name__": "__main__"}
     examples = list(EXAMPLE.finditer(text))
     assert len(examples) == text.count("```python"), "A block is indented or left open."
     for example in examples:

@@ -40,13 +40,15 @@ def resamples(count, n=N):
 
 
 def test_selected_features_keep_their_names_and_are_zero_when_left_out():
-    (X, y), model = sample(), make_pipeline(SelectKBest(f_regression, k=2), LinearRegression())
+    X, y = sample()
+    model = make_pipeline(SelectKBest(f_regression, k=2), LinearRegression())
 
     def slopes(rows):
         selector, last = clone(model).fit(X.iloc[rows], y[rows])
         return pd.Series(last.coef_, X.columns[selector.get_support()])
 
-    fit, chosen = rs.regression((X, y), model, n_resamples=12, rng=1), slopes(np.arange(N)).index
+    fit = rs.regression((X, y), model, n_resamples=12, rng=1)
+    chosen = slopes(np.arange(N)).index
     expected = np.array([slopes(rows).reindex(chosen, fill_value=0) for rows in resamples(12)])
     assert fit.names == ["Intercept", *chosen]
     assert (expected == 0).any()
@@ -54,7 +56,8 @@ def test_selected_features_keep_their_names_and_are_zero_when_left_out():
 
 
 def test_principal_components_have_no_coefficients_but_do_predict():
-    (X, y), model = sample(), make_pipeline(PCA(2), StandardScaler(), LinearRegression())
+    X, y = sample()
+    model = make_pipeline(PCA(2), StandardScaler(), LinearRegression())
     fit = rs.regression((X, y), model, n_resamples=3, rng=1)
     expected = [clone(model).fit(X.iloc[rows], y[rows]).predict(X[:2]) for rows in resamples(3)]
     assert fit.names == ["mean prediction"]
@@ -103,7 +106,8 @@ class Watcher(BaseEstimator):
         self.unused = unused
 
     def fit(self, X, y):
-        self.ids_, self.classes_ = np.asarray(X)[:, 0], np.unique(y)
+        self.ids_ = np.asarray(X)[:, 0]
+        self.classes_ = np.unique(y)
         return self
 
     def predict(self, X):
@@ -150,11 +154,14 @@ def test_copies_of_a_row_stay_in_one_inner_fold(name, verb):
 
 @pytest.mark.parametrize("name", ["search", "stratified", "shuffled", "nested"])
 def test_copies_of_a_cluster_stay_in_one_inner_fold(name):
-    clusters, y = np.arange(108) // 4, np.tile([0, 1, 1, 0], 27)
-    data, scheme = (np.c_[clusters + 0.5, y], y), rs.Cluster(clusters)
+    clusters = np.arange(108) // 4
+    y = np.tile([0, 1, 1, 0], 27)
+    data = (np.c_[clusters + 0.5, y], y)
+    scheme = rs.Cluster(clusters)
     Watcher.overlaps = []
     clone(TUNED[name]).fit(*data)
-    on_the_data, Watcher.overlaps = len(Watcher.overlaps), []
+    on_the_data = len(Watcher.overlaps)
+    Watcher.overlaps = []
     rs.prediction_error(data, TUNED[name], scheme=scheme, n_resamples=3, rng=1)
     assert len(Watcher.overlaps) >= 4 * on_the_data
     assert not any(Watcher.overlaps[on_the_data:])
@@ -171,7 +178,8 @@ def test_a_search_on_noise_does_not_tune_itself_to_the_copies():
 
 
 def test_ridge_leaves_out_all_copies_of_a_row_at_once():
-    (X, y), alphas = sample(12), [0.01, 3, 100]
+    X, y = sample(12)
+    alphas = [0.01, 3, 100]
     X = X.to_numpy()
     fit = rs.regression((X, y), make_pipeline(RidgeCV(alphas)), n_resamples=4, rng=1)
     for rows, replicate in zip(resamples(4, 12), fit.replicates, strict=True):
@@ -189,7 +197,8 @@ def test_ridge_leaves_out_all_copies_of_a_row_at_once():
 
 
 def test_lasso_splits_the_distinct_rows_and_is_untouched_on_the_data():
-    (X, y), lasso = sample(), LassoCV(alphas=[0.001, 0.03, 0.1, 0.3], cv=4)
+    X, y = sample()
+    lasso = LassoCV(alphas=[0.001, 0.03, 0.1, 0.3], cv=4)
     fit = rs.regression((X, y), lasso, n_resamples=4, rng=1)
     assert_allclose(fit.estimate[1:], clone(lasso).fit(X, y).coef_)
     for rows, replicate in zip(resamples(4), fit.replicates, strict=True):
@@ -221,7 +230,9 @@ def test_the_seed_alone_decides_the_result(model):
 @pytest.mark.parametrize("options", [{}, {"by": np.arange(N) % 2}], ids=["all", "groups"])
 def test_a_precomputed_kernel_gives_the_error_of_the_same_kernel_by_name(options):
     X, y = sample()
-    X, y, options = X.to_numpy(), y > 0, options | {"n_resamples": 5, "rng": 1}
+    X = X.to_numpy()
+    y = y > 0
+    options = options | {"n_resamples": 5, "rng": 1}
     given = rs.prediction_error((X @ X.T, y), SVC(kernel="precomputed"), **options)
     named = rs.prediction_error((X, y), SVC(kernel="linear"), **options)
     assert_allclose([given.out_of_bag, given.optimism], [named.out_of_bag, named.optimism])
@@ -230,7 +241,8 @@ def test_a_precomputed_kernel_gives_the_error_of_the_same_kernel_by_name(options
 @pytest.mark.parametrize("scheme", [rs.Pairs(), rs.Residual()], ids=str)
 def test_a_precomputed_kernel_predicts_new_points_with_a_row_omitted(scheme):
     X, y = sample()
-    X, y[3] = X.to_numpy(), np.nan
+    X = X.to_numpy()
+    y[3] = np.nan
     options = {"scheme": scheme, "n_resamples": 4, "rng": 1, "nan_policy": "omit"}
     given = rs.regression((X @ X.T, y), KernelRidge(kernel="precomputed"), **options)
     named = rs.regression((X, y), KernelRidge(kernel="linear"), **options)
@@ -250,7 +262,8 @@ def test_new_points_are_matched_by_name(columns):
     X, y = sample()
     X.columns = columns
     fit = rs.regression((X, y), Ridge(), n_resamples=2, rng=1)
-    expected, backwards = Ridge().fit(X, y).predict(X[:1]), X.iloc[:1, ::-1]
+    expected = Ridge().fit(X, y).predict(X[:1])
+    backwards = X.iloc[:1, ::-1]
     for new_x in backwards, backwards.iloc[0], backwards.assign(extra=1), dict(backwards.iloc[0]):
         assert_allclose(fit.predict(new_x).estimate, expected)
     with pytest.raises(ValueError, match=f"lacks the predictor.*{columns[0]}"):

@@ -77,11 +77,12 @@ def test_booleans_are_a_proportion():
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_a_function_gets_the_kind_of_table_given(make):
-    table, kinds = make({"x": X, "label": list("abc") * 4}), set()
+    table = make({"x": X, "label": list("abc") * 4})
+    kinds = set()
 
-    def mean(own):
-        kinds.add(type(own))
-        return np.mean(np.asarray(own["x"]))
+    def mean(table):
+        kinds.add(type(table))
+        return np.mean(np.asarray(table["x"]))
 
     found = run(table, mean, n_resamples=20).replicates
     assert_allclose(found, run(X, "mean", n_resamples=20).replicates)
@@ -158,7 +159,8 @@ def test_columns_that_are_not_used_do_not_matter(statistic):
 
 
 def test_labels_stay_with_the_rows_that_are_kept():
-    x, users = np.array([np.nan, *X, 5]), [*"z", *"aabbccddeeff", None]
+    x = np.array([np.nan, *X, 5])
+    users = [*"z", *"aabbccddeeff", None]
     found = run(x, "mean", scheme=rs.Cluster(users), nan_policy="omit")
     assert_allclose(found.replicates, run(X, "mean", scheme=rs.Cluster(users[1:-1])).replicates)
 
@@ -179,7 +181,8 @@ def test_a_large_offset_does_not_matter(statistic):
 @pytest.mark.parametrize("statistic", ["mean", "std", "trimmed_mean", lambda x: x.mean()])
 @pytest.mark.parametrize("scale", [1e-300, 1e300])
 def test_an_extreme_scale_gives_the_scaled_answer(scale, statistic):
-    scaled, plain = run(X * scale, statistic), run(X, statistic)
+    scaled = run(X * scale, statistic)
+    plain = run(X, statistic)
     assert_allclose(scaled.standard_error / scale, plain.standard_error)
     assert_allclose(np.array(list(scaled.interval())) / scale, list(plain.interval()), rtol=1e-6)
 
@@ -243,7 +246,7 @@ def sorting(x):
 @pytest.mark.parametrize("function", [doubling, sorting])
 def test_a_function_may_change_its_argument(function):
     data = X.copy()
-    result = run(data, {"own": function, "next": lambda x: x.mean()})
+    result = run(data, {"changing": function, "next": lambda x: x.mean()})
     result.interval()
     assert_array_equal(data, X)
     assert_allclose(result.replicates.T, [run(X, "mean").replicates] * 2)
@@ -288,7 +291,8 @@ def test_a_programming_error_on_a_resample_is_not_swallowed():
 
 
 def test_failed_resamples_are_counted_and_refused():
-    truth, scores = np.arange(50) < 2, normal(50)
+    truth = np.arange(50) < 2
+    scores = normal(50)
     result = run((truth, scores), "auc", n_resamples=9999)
     assert result.n_failed == np.isnan(result.replicates).sum()
     assert result.n_failed / 9999 == pytest.approx(0.96**50, abs=0.015)
@@ -308,7 +312,8 @@ def test_a_numerical_error_on_a_resample_is_reported():
 
 
 def test_bca_of_a_function_is_bounded_at_large_n():
-    x, calls = normal(100_000), []
+    x = normal(100_000)
+    calls = []
     result = run(x, lambda x: calls.append(1) or x.mean(), n_resamples=199)
     tracemalloc.start()
     low, high = result.interval(0.9, method="bca")

@@ -1,4 +1,4 @@
-"""A container's limits are heeded, and compiled code on disk is never trusted blindly."""
+"""A container's limits are respected, and compiled code on disk is never trusted blindly."""
 
 import os
 import shutil
@@ -105,7 +105,8 @@ class Package:
     """A copy of restrap with one more kernel, which is quick to compile and calls a helper."""
 
     def __init__(self, folder):
-        self.folder, self.kernels = folder, folder / "restrap/kernels"
+        self.folder = folder
+        self.kernels = folder / "restrap/kernels"
         ignored = shutil.ignore_patterns("__pycache__")
         shutil.copytree(Path(rs.__file__).parent, folder / "restrap", ignore=ignored)
         (self.kernels / "outer.py").write_text(

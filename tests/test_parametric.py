@@ -74,7 +74,8 @@ def test_a_clear_local_maximum_is_preferred_to_the_spike():
 
 
 def test_a_degenerate_fit_to_residuals_is_refused():
-    data, scheme = (np.tile([0, 1], 12), np.repeat(HOURS, 2)), rs.ParametricResidual(stats.gamma)
+    data = (np.tile([0, 1], 12), np.repeat(HOURS, 2))
+    scheme = rs.ParametricResidual(stats.gamma)
     with pytest.raises(rs.BootstrapFailure, match=r"degenerate.*rs\.Residual"):
         rs.regression(data, scheme=scheme)
 
@@ -145,7 +146,8 @@ DISCRETE = {
 
 @pytest.mark.parametrize("name", DISCRETE)
 def test_a_discrete_fit_is_at_least_as_likely_as_the_truth(name):
-    family, truth = getattr(stats, name), DISCRETE[name]
+    family = getattr(stats, name)
+    truth = DISCRETE[name]
     x = family.rvs(*truth, size=60, random_state=0)
     assert family.logpmf(x, *fitted(x, family)).sum() > family.logpmf(x, *truth).sum() - 1e-6
 
@@ -226,7 +228,7 @@ def test_a_statistic_that_depends_on_the_horizon_is_not_recentred(statistic, sch
 @pytest.mark.parametrize("rows", [lambda n: n, lambda n: 12], ids=["any size", "fixed"])
 def test_a_median_under_a_normal_model_is_centred_on_the_mean(median, rows):
     scheme = rs.Parametric(
-        fit=stats.norm.fit, simulate=lambda rng, n, law: rng.normal(*law, rows(n))
+        fit=stats.norm.fit, simulate=lambda rng, n, fitted: rng.normal(*fitted, rows(n))
     )
     x = np.array(HOURS) ** 2.0
     result = rs.bootstrap(x, median, scheme=scheme, n_resamples=20, rng=1)

@@ -176,7 +176,8 @@ def test_keys_are_decoded_and_may_be_missing(command, tmp_path, written, labels)
 
 
 def test_groups_may_store_a_column_in_different_types(tmp_path):
-    sites, counts = ["north", "south"] * 60, np.arange(120)
+    sites = ["north", "south"] * 60
+    counts = np.arange(120)
     paths = {
         "old": write(tmp_path / "old", x=counts, site=pd.Categorical(sites), note=counts),
         "new": write(tmp_path / "new", note=sites, site=sites, x=X, extra=X),

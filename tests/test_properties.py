@@ -35,7 +35,7 @@ def sample(seed):
 
 
 def methods(result):
-    """Give the methods that apply, but for the slowest."""
+    """Return the methods that apply, but for the slowest."""
     for method in ["auto", *METHODS]:
         try:
             if method != "double":
@@ -50,7 +50,7 @@ def methods(result):
 @pytest.mark.parametrize(("statistic", "moves"), [("mean", 1), ("median", 1), ("std", 0)])
 def test_intervals_shift_and_scale_with_the_data(statistic, moves, scheme):
     x = sample(1)
-    plain, moved = (run(own, statistic, scheme=SCHEMES[scheme]) for own in (x, 37.3 * x - 1000))
+    plain, moved = (run(data, statistic, scheme=SCHEMES[scheme]) for data in (x, 37.3 * x - 1000))
     for method in methods(plain):
         expected = 37.3 * np.array(list(plain.interval(method=method))) - 1000 * moves
         assert_allclose(list(moved.interval(method=method)), expected, rtol=1e-6, err_msg=method)
@@ -80,10 +80,13 @@ def test_intervals_nest_and_agree_with_p_values(scheme):
     for result in results(scheme):
         for method in methods(result):
             interval = partial(result.interval, method=method)
-            p_value, where = partial(result.p_value, method=method), (method, result.names)
+            p_value = partial(result.p_value, method=method)
+            where = (method, result.names)
             lows, highs = np.array([list(interval(level)) for level in (0.5, 0.8, 0.9, 0.98)]).T
             assert (np.diff([*lows[::-1], *highs]) >= 0).all(), where
-            low, high, step = lows[2], highs[2], 1e-4 * result.standard_error
+            low = lows[2]
+            high = highs[2]
+            step = 1e-4 * result.standard_error
             assert_allclose(list(interval(0.95, alternative="less")), [-np.inf, high])
             assert_allclose(list(interval(0.95, alternative="greater")), [low, np.inf])
             assert 0 < p_value(low - step) <= 0.1 <= p_value(low + step) <= 1, where

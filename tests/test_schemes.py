@@ -57,7 +57,8 @@ def test_strata_keep_their_sizes(sizes):
 def test_clusters_are_drawn_whole(label):
     codes = np.random.default_rng(0).integers(40, size=300)
     x = normal(40)[codes] + normal(300, seed=1)
-    totals, scheme = pd.Series(x).groupby(codes).sum(), rs.Cluster(label(codes))
+    totals = pd.Series(x).groupby(codes).sum()
+    scheme = rs.Cluster(label(codes))
     result = run(x, "sum", scheme=scheme)
     assert result.variance == about(len(totals) * totals.var(ddof=0))
     assert_allclose(np.sort(result.jackknife.values), np.sort(x.sum() - totals))
@@ -100,7 +101,8 @@ def test_fixed_blocks_are_consecutive_with_uniform_starts(kind, openings):
 
 @pytest.mark.parametrize("length", [1, 2.5, 10])
 def test_stationary_blocks_have_the_variance_of_politis_and_romano(length):
-    x, lags = autoregression(100, 0.6), np.arange(1, 100)
+    x = autoregression(100, 0.6)
+    lags = np.arange(1, 100)
     z = x - x.mean()
     circular = np.array([z @ np.roll(z, lag) for lag in lags]) / 100
     variance = (z.var() + 2 * circular @ ((1 - lags / 100) * (1 - 1 / length) ** lags)) / 100
@@ -110,7 +112,8 @@ def test_stationary_blocks_have_the_variance_of_politis_and_romano(length):
 
 
 def test_block_joins_do_not_weaken_an_autocorrelation():
-    x, scheme = autoregression(500, 0.8), rs.Blocks(5)
+    x = autoregression(500, 0.8)
+    scheme = rs.Blocks(5)
     assert abs(run(x, "autocorrelation", scheme=scheme).bias) < 0.02
     plain = run(x, lambda x: np.corrcoef(x[1:], x[:-1])[0, 1], scheme=scheme, n_resamples=499)
     assert plain.replicates.mean() < plain.estimate - 0.1
@@ -135,10 +138,10 @@ def test_the_sieve_refuses_a_growing_series():
         run(1.05 ** np.arange(100) + normal(100), "mean", scheme=rs.Sieve(1))
 
 
-def test_a_parametric_mean_has_its_known_law():
+def test_a_parametric_mean_has_its_known_distribution():
     x = np.exp(normal(8))
-    own = rs.Parametric(fit=np.mean, simulate=lambda rng, n, mean: rng.exponential(mean, n))
-    for scheme in (rs.Parametric(scipy.stats.expon, floc=0), own):
+    by_hand = rs.Parametric(fit=np.mean, simulate=lambda rng, n, mean: rng.exponential(mean, n))
+    for scheme in (rs.Parametric(scipy.stats.expon, floc=0), by_hand):
         drawn = run(x, "mean", scheme=scheme, n_resamples=1500).replicates
         assert scipy.stats.kstest(drawn, scipy.stats.gamma(8, 0, x.mean() / 8).cdf).pvalue > 1e-4
 
@@ -174,7 +177,8 @@ def test_a_uniform_model_reaches_past_the_maximum():
 @pytest.mark.parametrize("replace", [False, True])
 @pytest.mark.parametrize("size", [5, 50, 95])
 def test_subsamples_are_rescaled_to_the_whole(size, replace):
-    x, scheme = normal(100), rs.Subsample(size, convergence_rate=0.5, replace=replace)
+    x = normal(100)
+    scheme = rs.Subsample(size, convergence_rate=0.5, replace=replace)
     assert_allclose(run(x, ["mean", "sum"], scheme=scheme).variance / x.var(), [0.01, 100], 0.06)
     rows = run(np.arange(100), lambda i: len(set(i)), scheme=scheme, n_resamples=100).replicates
     assert (rows == size).all() != replace
@@ -187,7 +191,9 @@ def test_the_rate_of_convergence_is_estimated(statistic, rate):
     assert result.details["convergence_rate"] == pytest.approx(rate, rel=0.2)
 
 
-A, B, C = 5 + normal(30), 6 + 2 * normal(50, seed=1), 8 + normal(20, seed=2)
+A = 5 + normal(30)
+B = 6 + 2 * normal(50, seed=1)
+C = 8 + normal(20, seed=2)
 
 
 def test_groups_are_compared_independently():
@@ -257,13 +263,13 @@ def test_a_bad_comparison_is_named(data, options, words):
 @pytest.mark.parametrize("statistic", ["mean", lambda x, axis: x.mean(axis)])
 def test_by_repeats_the_analysis_and_a_small_group_costs_no_other(statistic):
     groups = {"a": A, "b": B, "copy": A, "flat": np.full(30, 2.0), "one": A[:1], "two": A[:2]}
-    labels = np.repeat(list(groups), [len(own) for own in groups.values()])
+    labels = np.repeat(list(groups), [len(group) for group in groups.values()])
     result = run(np.concatenate(list(groups.values())), statistic, by=labels)
     assert result.names == list(groups)
-    assert_allclose(result.estimate, [own.mean() for own in groups.values()])
+    assert_allclose(result.estimate, [group.mean() for group in groups.values()])
     assert_allclose(result.variance[:3], [A.var() / 30, B.var() / 50, A.var() / 30], rtol=0.06)
     assert abs(np.corrcoef(result["a"].replicates, result["copy"].replicates)[0, 1]) < 0.045
-    assert [bool(own["reason"]) for own in result.records()] == [False] * 3 + [True] * 3
+    assert [bool(record["reason"]) for record in result.records()] == [False] * 3 + [True] * 3
     assert_allclose(list(result["b"].interval()), list(run(B, statistic).interval()), atol=0.07)
     with pytest.raises(rs.BootstrapFailure, match="to_frame"):
         result.interval()
@@ -289,7 +295,7 @@ def test_by_crosses_columns_and_combines_with_compare():
     means = frame.groupby(["u", "v", "arm"])["y"].mean().unstack()
     result = compare(frame, "mean", group="arm", by=["u", "v"], n_resamples=99)
     assert_allclose(result.estimate, means[1] - means[0])
-    assert [own["group"] for own in result.records()] == list(means.index)
+    assert [record["group"] for record in result.records()] == list(means.index)
     partial_frame = frame[(frame["u"] == 0) | (frame["arm"] == 0)]
     records = compare(partial_frame, rs.stats.mean("y"), group="arm", by="u").records()
     assert records[0]["reason"] is None

@@ -62,9 +62,11 @@ def assert_same(ours, theirs, rtol=1e-9):
     pairs += [
         (getattr(ours, n), getattr(theirs, n)) for n in ("standard_error", "bootstrap_distribution")
     ]
-    for own, other in pairs:
-        assert type(own) is type(other)
-        assert_allclose(own, other, max(rtol, 1e-5 * (other.dtype == np.float32)), strict=True)
+    for actual, expected in pairs:
+        assert type(actual) is type(expected)
+        assert_allclose(
+            actual, expected, max(rtol, 1e-5 * (expected.dtype == np.float32)), strict=True
+        )
 
 
 def test_signature():
@@ -88,7 +90,7 @@ def test_scipy_reads_the_same_interval_from_our_replicates(case, method):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_replicates_have_scipys_law(case):
+def test_replicates_have_scipys_distribution(case):
     data, statistic, options = CASES[case]
     ours, theirs = (
         run(
@@ -97,7 +99,7 @@ def test_replicates_have_scipys_law(case):
         for run in (bootstrap, stats.bootstrap)
     )
     assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
-    ours, theirs = (own.astype(float).round(9) for own in (ours, theirs))
+    ours, theirs = (values.astype(float).round(9) for values in (ours, theirs))
     assert np.min(stats.ks_2samp(ours, theirs, axis=-1, method="asymp").pvalue) > 1e-4
 
 
@@ -136,7 +138,8 @@ def test_seeds():
     for make in (int, np.random.default_rng, np.random.RandomState):
         assert_array_equal(run(rng=make(1)), run(random_state=make(1)))
         assert not np.array_equal(run(rng=make(1)), run(rng=make(2)))
-    state, found = np.random.get_state(), []  # noqa: NPY002
+    state = np.random.get_state()  # noqa: NPY002
+    found = []
     for _ in range(2):
         np.random.set_state(state)  # noqa: NPY002
         found.append(run())

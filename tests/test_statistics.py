@@ -23,7 +23,7 @@ every_statistic = pytest.mark.parametrize("name", PLAIN)
 def parts(name, n=41, **options):
     builtin, keys, plain = PLAIN[name]
     data = columns(n, **options)
-    return builtin, tuple(data[key] for key in keys), lambda *own: plain(*own)
+    return builtin, tuple(data[key] for key in keys), lambda *arrays: plain(*arrays)
 
 
 def test_every_built_in_has_a_plain_twin():
@@ -85,7 +85,7 @@ def test_whole_weights_act_like_repeated_rows(name):
     result = run(data, builtin(weights=weights))
     close(result.estimate, plain(*(column.repeat(weights) for column in data)))
     present = tuple(column[weights > 0] for column in (weights, *data))
-    twin = run(present, lambda w, *own: plain(*(column.repeat(w) for column in own)))
+    twin = run(present, lambda w, *arrays: plain(*(column.repeat(w) for column in arrays)))
     close(result.replicates, twin.replicates)
 
 
@@ -109,9 +109,9 @@ def test_stacked_groups_equal_separate_calls(name):
     labels = np.arange(90) % 3
     result = run(data, builtin(), by=labels, n_resamples=999)
     for g in range(3):
-        own = tuple(column[labels == g] for column in data)
-        close(result.estimate[g], plain(*own))
-        alone = run(own, builtin(), n_resamples=999)
+        group = tuple(column[labels == g] for column in data)
+        close(result.estimate[g], plain(*group))
+        alone = run(group, builtin(), n_resamples=999)
         close(result.select(group=g).jackknife.values, alone.jackknife.values)
         gap = abs(result.standard_error[g] - alone.standard_error)
         assert gap <= 6 * alone.mc_error.standard_error + 1e-3 * abs(alone.estimate)
@@ -136,8 +136,11 @@ def test_classes_may_have_any_labels():
 
 
 def test_arithmetic_and_dicts_share_their_resamples():
-    data, s = columns(50), rs.stats
-    mean, median, auc = s.mean("x"), s.median("y"), s.auc("c", "p")
+    data = columns(50)
+    s = rs.stats
+    mean = s.mean("x")
+    median = s.median("y")
+    auc = s.auc("c", "p")
     result = run(data, {"a": mean, "b": median, "c": auc, "d": 2 / mean - median * (1 + -auc)})
     a, b, c, d = result.replicates.T
     close(d, 2 / a - b * (1 - c))
@@ -176,7 +179,8 @@ def test_a_function_may_return_several_numbers(shape, names):
 
 
 def test_a_function_with_an_axis_is_called_in_batches():
-    x, calls = columns(30)["x"], []
+    x = columns(30)["x"]
+    calls = []
 
     def mean(x, axis=None):
         calls.append(x.ndim)

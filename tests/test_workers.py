@@ -81,7 +81,7 @@ def test_workers_are_other_processes_with_one_blas_thread(pool):
     def where(x):
         import threadpoolctl
 
-        return os.getpid(), max(own["num_threads"] for own in threadpoolctl.threadpool_info())
+        return os.getpid(), max(pool["num_threads"] for pool in threadpoolctl.threadpool_info())
 
     for workers in (2, pool):
         seen = rs.bootstrap(SMALL[0], where, n_resamples=40, workers=workers, rng=1).replicates
@@ -90,17 +90,19 @@ def test_workers_are_other_processes_with_one_blas_thread(pool):
 
 
 def test_data_travel_about_once_for_each_worker(pool):
+    payloads = []
+
     class Counting:
-        _max_workers, payloads = 2, []
+        _max_workers = 2
 
         def submit(self, function, token, payload, *rest):
-            self.payloads.append(payload is not None)
+            payloads.append(payload is not None)
             return pool.submit(function, token, payload, *rest)
 
     rs.bootstrap(
         X[0], lambda x: time.sleep(0.02) or x.mean(), n_resamples=100, workers=Counting(), rng=1
     )
-    assert 2 <= sum(Counting.payloads) <= 4 < len(Counting.payloads) / 2
+    assert 2 <= sum(payloads) <= 4 < len(payloads) / 2
 
 
 def test_a_killed_worker_changes_nothing(client, tmp_path):

@@ -24,7 +24,7 @@ def __getattr__(name: str) -> Any:
     if name in ("stats", "scipy"):
         return importlib.import_module(f"restrap.{name}")
     api = importlib.import_module("restrap.api")
-    globals().update({own: getattr(api, own) for own in api.__all__}, __all__=api.__all__)
+    globals().update({public: getattr(api, public) for public in api.__all__}, __all__=api.__all__)
     if name not in globals():
         raise AttributeError(f"module 'restrap' has no attribute {name!r}")
     return globals()[name]

@@ -25,7 +25,8 @@ def available_memory() -> int:
     """Return the bytes that this process can still take."""
     import psutil
 
-    room, process = [psutil.virtual_memory().available, *_room_in_cgroups()], psutil.Process()
+    room = [psutil.virtual_memory().available, *_room_in_cgroups()]
+    process = psutil.Process()
     if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
         room.append(limit - process.memory_info().vms)
     return max(0, int(min(room)))

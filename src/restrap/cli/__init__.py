@@ -11,7 +11,7 @@ from restrap.cli.parser import parse
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command, and give its exit status."""
+    """Run the command, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Labels must reach a file or a pipe intact, whatever the locale.
         encoding = None if sys.stdout.isatty() else "utf-8"

@@ -74,12 +74,12 @@ def statistic(options: Options, columns: Sequence[str]) -> Any:
     parts = []
     unused = given(options, "family", *STATISTIC_OPTIONS)
     for name, (make, fixed) in makers(options["statistic"]).items():
-        own = given(options, *set(inspect.signature(make).parameters) - {"columns", *fixed})
-        if "weights" in options and "weights" not in own:
+        accepted = given(options, *set(inspect.signature(make).parameters) - {"columns", *fixed})
+        if "weights" in options and "weights" not in accepted:
             raise ValueError(f"{name} cannot use --weights.")
-        unused = given(unused, *unused.keys() - own)
+        unused = given(unused, *unused.keys() - accepted)
         sets = [[column] for column in columns] if columns and make().arity == 1 else [columns]
-        parts += [replace(make(*each, **own, **fixed), name=name) for each in sets]
+        parts += [replace(make(*each, **accepted, **fixed), name=name) for each in sets]
     if unused:
         raise ValueError(f"{options['statistic']} cannot use {flags(unused)}.")
     return parts if len(parts) > 1 else parts[0]
@@ -95,18 +95,20 @@ def model(options: Options) -> Any:
 
 def scheme(options: Options) -> Any:
     """Build the scheme that the options ask for; None leaves it to the verb."""
-    own = given(options, *(option for _, taken in SCHEMES.values() for option in taken))
+    settings = given(options, *(option for _, taken in SCHEMES.values() for option in taken))
     named = given(options, "scheme")
-    if not own and not named:
+    if not settings and not named:
         return None
     one_of("scheme", named.get("scheme", "iid"), SCHEMES)
-    fitting = [name for name in named.values() or SCHEMES if own.keys() <= SCHEMES[name][1].keys()]
+    fitting = [
+        name for name in named.values() or SCHEMES if settings.keys() <= SCHEMES[name][1].keys()
+    ]
     if not fitting:
-        raise ValueError(f"{flags(named | own)} ask for different schemes. Choose one.")
+        raise ValueError(f"{flags(named | settings)} ask for different schemes. Choose one.")
     kind, taken = SCHEMES[fitting[0]]
-    if kind in (rs.Stratified, rs.Cluster, rs.Parametric) and next(iter(taken)) not in own:
+    if kind in (rs.Stratified, rs.Cluster, rs.Parametric) and next(iter(taken)) not in settings:
         raise ValueError(f"That scheme needs {flags(list(taken)[:1])}.")
-    keywords = {taken[option]: value for option, value in own.items()}
+    keywords = {taken[option]: value for option, value in settings.items()}
     if "family" in keywords:
         keywords["family"], shapes, fixed = distribution(keywords["family"])
         if shapes:
@@ -120,7 +122,7 @@ def families() -> dict[str, Any]:
     import scipy.stats
 
     kinds = scipy.stats.rv_continuous, scipy.stats.rv_discrete
-    return {name: own for name, own in vars(scipy.stats).items() if isinstance(own, kinds)}
+    return {name: family for name, family in vars(scipy.stats).items() if isinstance(family, kinds)}
 
 
 def distribution(text: str) -> tuple[Any, list[float], dict[str, float]]:

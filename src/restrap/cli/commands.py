@@ -17,13 +17,16 @@ SHARED = "by", "n_resamples", "precision", "rng", "workers", "nan_policy"
 
 def run(args: argparse.Namespace) -> None:
     """Run a command. Whatever can be refused without the data is refused first."""
-    options, is_study = vars(args), args.command == "coverage"
+    options = vars(args)
+    is_study = args.command == "coverage"
     check_level(args.level)
-    methods = [check_method(own) for own in (args.method.split(",") if is_study else [args.method])]
+    names = args.method.split(",") if is_study else [args.method]
+    methods = [check_method(name) for name in names]
     keywords = {"scheme": choices.scheme(options), **given(options, *SHARED)}
     targets = saving.checked(given(options, "plot", "save_replicates"), args.file)
     if is_study:
-        result, interval = _study(options, methods=methods, **keywords), {}
+        result = _study(options, methods=methods, **keywords)
+        interval = {}
     else:
         verb: Any = {"ci": rs.bootstrap, "compare": rs.compare, "regress": rs.regression}
         keywords |= given(options, "group", "baseline", "contrast")
@@ -43,7 +46,8 @@ def _study(options: Options, **keywords: Any) -> Any:
     if name in choices.families() or (name.isidentifier() and not os.path.exists(source)):
         if options["columns"] or "weights" in options or "~" in options["statistic"]:
             raise ValueError("A distribution has no columns. Name only a statistic after it.")
-        population, statistic = choices.population(source), choices.statistic(options, [])
+        population = choices.population(source)
+        statistic = choices.statistic(options, [])
         if str(statistic) in choices.STATISTICS and not given(options, *choices.STATISTIC_OPTIONS):
             statistic = str(statistic)  # the library knows some truths by name
     else:

@@ -48,7 +48,8 @@ def _read(
 
 
 def _for_statistic(options: Options) -> tuple[Reading, Any]:
-    columns, labels = options["columns"], _labels(options)
+    columns = options["columns"]
+    labels = _labels(options)
     weights = [*given(options, "weights").values()]
     if choices.takes_classes(options["statistic"]) and columns:
         reading = _read(options, weights, labels, columns)
@@ -73,7 +74,8 @@ def _for_model(options: Options) -> tuple[Reading, Any]:
 
     if options["command"] in ("ci", "compare") or options.get("columns"):
         raise ValueError("A formula goes with restrap regress, and names its own columns.")
-    model, labels = choices.model(options), _labels(options)
+    model = choices.model(options)
+    labels = _labels(options)
     terms = formula.both_sides(formula.parsed(options["statistic"], []))
     # Only the file can say whether x.size is a column or a property of x. Every column is read.
     variables = [

@@ -70,12 +70,13 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=f"restrap {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, (purpose, *examples) in COMMANDS.items():
+        statistics = "" if name == "regress" else STATISTICS
         command = commands.add_parser(
             name,
             help=purpose,
             usage=f"restrap {name} {OPERANDS[name]} [options]",
             description=f"{purpose.capitalize()}.",
-            epilog=STATISTICS * (name != "regress") + "\n  ".join(["examples:", *examples]),
+            epilog=statistics + "\n  ".join(["examples:", *examples]),
             formatter_class=style,
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,

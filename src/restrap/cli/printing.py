@@ -23,7 +23,8 @@ def show(form: str, result: Any, records: Sequence[Record], interval: Mapping[st
         report = result.report(**interval)
         print(report._replace(notes=[*map(translated, report.notes)]).text(), flush=True)
         return
-    records, about = [_reworded(record) for record in records], result.about
+    records = [_reworded(record) for record in records]
+    about = result.about
     if form == "json":
         whole = {"results": records, **about, "details": getattr(result, "details", {})}
         print(json.dumps(_plain(whole), indent=2, allow_nan=False))
@@ -63,9 +64,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {label(key): _plain(own) for key, own in value.items()}
+        return {label(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(own) for own in value]
+        return [_plain(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else json.dumps(value)
     return value

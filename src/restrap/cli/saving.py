@@ -31,9 +31,10 @@ def checked(names: Mapping[str, str], source: str) -> dict[str, Path]:
 
 
 def _objection(path: Path, suffixes: tuple[str, ...], source: str) -> str | None:
-    target, inputs = Path(os.path.realpath(path)), _inputs(source)
+    target = Path(os.path.realpath(path))
+    inputs = _inputs(source)
     for place in filter(Path.exists, (target, *target.parents)):
-        if any(os.path.samestat(place.stat(), own) for own in inputs):
+        if any(os.path.samestat(place.stat(), status) for status in inputs):
             return "it is the input" if place == target else "it is in the input's folder"
     if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
         return "it is not a file that can be replaced"

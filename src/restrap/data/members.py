@@ -377,7 +377,8 @@ def _indexes_disagree(first: Any, second: Any) -> bool:
 
 def concatenated(members: Sequence[Member]) -> Any:
     """Join the rows of like members into one object of their kind."""
-    first, contents = members[0], [each.content for each in members]
+    first = members[0]
+    contents = [each.content for each in members]
     is_table = hasattr(first.content, "columns")
     if len({each.library for each in members}) > 1 and is_table:
         raise TypeError("The groups must be tables of one library; convert them first.")

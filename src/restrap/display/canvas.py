@@ -12,7 +12,11 @@ if TYPE_CHECKING:
 Axes: TypeAlias = "matplotlib.axes.Axes"
 
 # The main colours are the first of the user's own cycle.
-MAIN, ACCENT, REFUSED, INK, FAINT = "C0", "C1", "C3", "0.15", "0.5"
+MAIN = "C0"
+ACCENT = "C1"
+REFUSED = "C3"
+INK = "0.15"
+FAINT = "0.5"
 LITERAL: Mapping[str, Any] = {"parse_math": False, "usetex": False}
 
 
@@ -66,7 +70,7 @@ def percent(level: float) -> str:
     return f"{100 * level:g}%"
 
 
-def figure(record: Record, key: str) -> str:
+def number(record: Record, key: str) -> str:
     """Write one of a record's numbers, to the digits that its uncertainty warrants."""
     error = min(record["standard_error"], record["high"] - record["low"])  # tails can inflate it
     return rounded(record[key], 10 * error).replace("inf", "∞")
@@ -75,4 +79,6 @@ def figure(record: Record, key: str) -> str:
 def reasons(records: Iterable[Record], most: int = 2) -> list[str]:
     """Return the first few distinct reasons for refusals."""
     found = list(dict.fromkeys(record["reason"] for record in records if record["reason"]))
-    return found[:most] + ["to_frame() gives the other reasons."] * (len(found) > most)
+    if len(found) > most:
+        return [*found[:most], "to_frame() gives the other reasons."]
+    return found

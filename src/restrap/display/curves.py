@@ -12,6 +12,7 @@ from restrap.display.tables import Record
 
 _MOST_POINTS = 5000
 _MOST_ENTRIES = 12
+_MARKERS = "os^Dv<>"
 
 
 def _shaded(ax: Axes, x: Array, low: Array, high: Array, alpha: float, gid: str) -> Any:
@@ -32,7 +33,9 @@ def fit(
     bands: Mapping[str, Sequence[Record]],
 ) -> Axes:
     """Draw the data, and the fitted curve with its bands, which go from narrow to wide."""
-    ax, (x, y), first = canvas.axes(ax), data, next(iter(bands.values()))
+    ax = canvas.axes(ax)
+    x, y = data
+    first = next(iter(bands.values()))
     shown = np.random.default_rng(0).choice(len(x), min(len(x), _MOST_POINTS), replace=False)
     alpha = float(np.clip(10 / len(shown) ** 0.5, 0.15, 0.8))
     ax.plot(x[shown], y[shown], "o", color=FAINT, ms=3.5, mew=0, alpha=alpha, zorder=0, gid="data")
@@ -45,16 +48,20 @@ def fit(
             entries[text] = _shaded(ax, grid, low, high, shade, kind)
     canvas.legend(ax, entries, loc="best")
     canvas.titles(ax, "Fitted curve with confidence bands", *names)
-    thinned = [f"{len(shown):,} of {len(x):,} rows are shown."] * (len(shown) < len(x))
-    canvas.footnote(ax, [*thinned, *canvas.reasons(r for own in bands.values() for r in own)])
+    notes = canvas.reasons(record for records in bands.values() for record in records)
+    if len(shown) < len(x):
+        notes.insert(0, f"{len(shown):,} of {len(x):,} rows are shown.")
+    canvas.footnote(ax, notes)
     return ax
 
 
 def band(ax: "Axes | None", new_x: Any, estimate: Array, ends: Array, title: str) -> Axes:
     """Draw limits (2, m) along the one predictor that varies, or else point by point."""
-    ax, along = canvas.axes(ax), _varying(new_x, len(estimate))
+    ax = canvas.axes(ax)
+    along = _varying(new_x, len(estimate))
     if along is None:
-        x, name = np.arange(len(estimate)), "point"
+        x = np.arange(len(estimate))
+        name = "point"
         ax.plot(x, estimate, "o", color=INK, zorder=3, gid="estimate")
         ax.update_datalim([(0, end) for end in ends.ravel() if np.isfinite(end)])
         ax.autoscale_view()
@@ -79,14 +86,15 @@ def _varying(new_x: Any, count: int) -> tuple[str, Array] | None:
     else:
         parts = new_x if isinstance(new_x, tuple) and np.ndim(new_x[0]) else [new_x]
         name = str(getattr(new_x, "name", None) or "x")
-        columns = [(name, own) for part in parts for own in np.reshape(part, (count, -1)).T]
-    varying = [(name, own) for name, own in columns if (own != own[0]).any()]
+        columns = [(name, column) for part in parts for column in np.reshape(part, (count, -1)).T]
+    varying = [(name, column) for name, column in columns if (column != column[0]).any()]
     return varying[0] if len(varying) == 1 and varying[0][1].dtype.kind in "iuf" else None
 
 
 def coverage(ax: "Axes | None", records: Sequence[Record], level: float) -> Axes:
     """Draw each method's coverage against n, with two standard errors on each side."""
-    ax, sizes = canvas.axes(ax), sorted({record["n"] for record in records})
+    ax = canvas.axes(ax)
+    sizes = sorted({record["n"] for record in records})
     names, methods = ([*dict.fromkeys(r[key] for r in records)] for key in ("name", "method"))
     series: dict[tuple[str, str], list[tuple[float, float, float]]] = {}
     for r in sorted(records, key=lambda record: record["n"]):
@@ -101,9 +109,10 @@ def coverage(ax: "Axes | None", records: Sequence[Record], level: float) -> Axes
         # Each is moved sideways a little, so that no bar hides another.
         n = n * np.exp((j - (len(series) - 1) / 2) * reach * min(0.012, 0.08 / len(series)))
         colour = j if named and len(methods) == 1 else methods.index(method)
-        style = "os^Dv<>"[names.index(name) % 7 * named] + "-"
-        drawn = ax.errorbar(n, share, error, fmt=style, color=f"C{colour}", ms=4, lw=1.2)
-        entries[f"{canvas.short(name, 24)}: " * named + method] = drawn
+        marker = _MARKERS[names.index(name) % len(_MARKERS)] if named else "o"
+        drawn = ax.errorbar(n, share, error, fmt=f"{marker}-", color=f"C{colour}", ms=4, lw=1.2)
+        label = f"{canvas.short(name, 24)}: {method}" if named else method
+        entries[label] = drawn
     ax.set_xscale("log")
     ax.set_xlim(sizes[0] / np.exp(0.08 * reach), sizes[-1] * np.exp(0.08 * reach))
     ticks = sizes[:: -(-len(sizes) // 10)]
@@ -112,7 +121,8 @@ def coverage(ax: "Axes | None", records: Sequence[Record], level: float) -> Axes
     ax.yaxis.set_major_formatter(lambda share, _: canvas.percent(share))
     outside = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     canvas.legend(ax, entries, **(outside if len(entries) > 6 else {"loc": "lower right"}))
-    of = f" for {canvas.short(names[0], 30)}" * (len(names) == 1)
-    title = f"Coverage of {canvas.percent(level)} intervals{of}"
+    title = f"Coverage of {canvas.percent(level)} intervals"
+    if len(names) == 1:
+        title += f" for {canvas.short(names[0], 30)}"
     canvas.titles(ax, title, "sample size n", "coverage ± 2 standard errors")
     return ax

@@ -1,4 +1,4 @@
-"""Pictures of one figure's replicates."""
+"""Pictures of one component's replicates."""
 
 from collections.abc import Sequence
 
@@ -17,22 +17,25 @@ _TALL = 0.83  # the share of the height that is not kept for the legend
 
 
 def replicates(ax: "Axes | None", values: Array, record: Record, name: str) -> Axes:
-    """Draw the law of the replicates, with the estimate and the interval."""
-    ax, finite = canvas.axes(ax), values[np.isfinite(values)]
+    """Draw the distribution of the replicates, with the estimate and the interval."""
+    ax = canvas.axes(ax)
+    finite = values[np.isfinite(values)]
     shown = _without_strays(finite)
     _shares(ax, shown, len(values))
     entries: dict[str, object] = {}
     if np.isfinite(record["estimate"]):
         line = ax.axvline(record["estimate"], 0, _TALL, color=INK, lw=1.2, ls="--", gid="estimate")
-        entries[f"estimate {canvas.figure(record, 'estimate')}"] = line
+        entries[f"estimate {canvas.number(record, 'estimate')}"] = line
     ax.set_ylim(0, ax.get_ylim()[1] / _TALL)
     if not record["reason"]:
-        low, high = (canvas.figure(record, end) for end in ("low", "high"))
+        low, high = (canvas.number(record, end) for end in ("low", "high"))
         kind = f"{canvas.percent(record['level'])} {record['method']}"
         entries[f"{kind} [{low}, {high}]"] = _interval(ax, record["low"], record["high"])
     canvas.legend(ax, entries, loc="upper right")
-    ax.yaxis.set_major_formatter(lambda share, _: canvas.percent(share) * bool(share <= 1))
-    title = f"{len(values):,} replicates" + ", no interval" * bool(record["reason"])
+    ax.yaxis.set_major_formatter(lambda share, _: canvas.percent(share) if share <= 1 else "")
+    title = f"{len(values):,} replicates"
+    if record["reason"]:
+        title += ", no interval"
     canvas.titles(ax, title, name, "share of resamples")
     strays = len(finite) - len(shown)
     canvas.footnote(ax, [*_hidden(values, strays), *canvas.reasons([record]), *record["notes"]])
@@ -56,7 +59,8 @@ def _shares(ax: Axes, values: Array, total: int) -> None:
     grain = max(1e-9 * np.ptp(values), 4 * np.spacing(np.abs(values).max()))
     values = np.sort(values)
     firsts = np.flatnonzero(np.diff(values, prepend=-np.inf) > grain)
-    points, shares = values[firsts], np.diff(firsts, append=len(values)) / total
+    points = values[firsts]
+    shares = np.diff(firsts, append=len(values)) / total
     atoms = (shares >= _ATOM) & (shares * total > 5)
     atoms |= len(points) <= min(4 * _BINS if atoms.any() else _BINS, total / 4)
     if not atoms.all():
@@ -72,7 +76,8 @@ def _edges(points: Array, total: int) -> Array:
     """Return bins. On a lattice each holds equally many of its points, or the bars would ripple."""
     count = int(np.clip(total**0.5, 5, _BINS))
     if len(points) > 1:
-        gaps, reach = np.diff(points), points[-1] - points[0]
+        gaps = np.diff(points)
+        reach = points[-1] - points[0]
         step = gaps.min()
         if np.allclose(gaps / step, np.rint(gaps / step), 0, 1e-3):
             width = step * np.ceil(reach / count / step)
@@ -85,7 +90,8 @@ def _interval(ax: Axes, low: float, high: float) -> object:
     ax.update_datalim([(end, 0) for end in (low, high) if np.isfinite(end)])
     ax.autoscale_view(scaley=False)
     view = ax.set_xlim(ax.get_xlim())
-    ends, along = np.clip([low, high], *view), ax.get_xaxis_transform()
+    ends = np.clip([low, high], *view)
+    along = ax.get_xaxis_transform()
     for end, at, arrow in zip((low, high), ends, "<>", strict=True):
         if np.isinf(end):
             ax.plot(at, 0.5, arrow, color=ACCENT, transform=along, clip_on=False, gid="unbounded")
@@ -99,13 +105,15 @@ def _interval(ax: Axes, low: float, high: float) -> object:
 def _hidden(values: Array, strays: int = 0) -> list[str]:
     counts = {"failed": np.isnan(values).sum(), "infinite": np.isinf(values).sum()}
     parts = [f"{n:,} {kind}" for kind, n in {**counts, "far out": strays}.items() if n]
-    return [f"Replicates not shown: {', '.join(parts)}."] * bool(parts)
+    return [f"Replicates not shown: {', '.join(parts)}."] if parts else []
 
 
 def qq(ax: "Axes | None", values: Array, name: str) -> Axes:
     """Draw the replicates against normal quantiles, and the line of their mean and spread."""
-    ax, ordered = canvas.axes(ax), np.sort(values[~np.isnan(values)])
-    count, finite = len(ordered), np.isfinite(ordered)
+    ax = canvas.axes(ax)
+    ordered = np.sort(values[~np.isnan(values)])
+    count = len(ordered)
+    finite = np.isfinite(ordered)
     ranks = np.arange(count)
     if count > _MOST_POINTS:  # every point of the tails, and a selection of the middle
         tail = np.geomspace(1, count / 2, _MOST_POINTS // 2).astype(int) - 1
@@ -115,10 +123,13 @@ def qq(ax: "Axes | None", values: Array, name: str) -> Axes:
         z = ndtri((ranks + 1) / (count + 1))
         ax.plot(z, ordered[ranks], ".", color=MAIN, ms=4, gid="quantiles")
         unit = np.abs(ordered[finite]).max() or 1  # so that squares stay finite
-        scaled, ends = ordered[finite] / unit, z[[0, -1]]
+        scaled = ordered[finite] / unit
+        ends = z[[0, -1]]
         normal = unit * (scaled.mean() + scaled.std() * ends)
         (line,) = ax.plot(ends, normal, color=INK, lw=1, ls="--", gid="normal")
-        canvas.legend(ax, {"normal law of the same mean and spread": line}, loc="upper left")
+        canvas.legend(
+            ax, {"normal distribution of the same mean and spread": line}, loc="upper left"
+        )
     canvas.titles(ax, "Normal Q-Q plot of the replicates", "normal quantile", name)
     canvas.footnote(ax, _hidden(values))
     return ax
@@ -135,9 +146,9 @@ def after_bootstrap(
 ) -> Axes:
     """Draw quantiles (P, U) of the resamples that lack each unit, against its rising influence."""
     ax = canvas.axes(ax)
-    for level, own, whole in zip(levels, quantiles, overall, strict=True):
+    for level, without_unit, whole in zip(levels, quantiles, overall, strict=True):
         ax.axhline(whole, color=FAINT, lw=0.8, ls=":", gid="overall")
-        ax.plot(influence, own, ".-", color=MAIN, lw=0.7, ms=4, gid="without")
+        ax.plot(influence, without_unit, ".-", color=MAIN, lw=0.7, ms=4, gid="without")
         ax.annotate(
             canvas.percent(level), (1, whole), (3, 0), ax.get_yaxis_transform(), "offset points",
             va="center", fontsize="small", color=FAINT,

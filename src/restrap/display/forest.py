@@ -1,4 +1,4 @@
-"""Pictures with a line for each of many figures."""
+"""Pictures with a line for each of many components."""
 
 from collections.abc import Sequence
 
@@ -46,7 +46,8 @@ def forest(
     ax: "Axes | None", records: Sequence[Record], names: Sequence[str], null: float | None
 ) -> Axes:
     """Draw each estimate with its interval; null is the value that stands for no effect."""
-    ax, y = _lines(ax, names), np.arange(len(names))
+    ax = _lines(ax, names)
+    y = np.arange(len(names))
     estimate, *ends = (np.array([r[key] for r in records]) for key in ("estimate", "low", "high"))
     refused = np.array([bool(record["reason"]) for record in records])
     size = 5 if len(y) <= _MOST_LABELS else 2
@@ -65,7 +66,9 @@ def forest(
             ax.plot(np.full(len(at), edge), at, arrow, color=MAIN, clip_on=False, gid="unbounded")
     methods = ", ".join(dict.fromkeys(r["method"] for r in records if not r["reason"]))
     what = {record["name"] for record in records}
-    title = f"{canvas.percent(records[0]['level'])} intervals" + f" ({methods})" * bool(methods)
+    title = f"{canvas.percent(records[0]['level'])} intervals"
+    if methods:
+        title += f" ({methods})"
     canvas.titles(ax, title, what.pop() if len(what) == 1 else "estimate")
     canvas.footnote(ax, canvas.reasons(records))
     return ax
@@ -75,15 +78,16 @@ def prediction_errors(ax: "Axes | None", records: Sequence[Record], about: Recor
     """Draw a line for each estimate of the error or, if there are groups, for each group."""
     groups = {group: at for at, group in enumerate(dict.fromkeys(r["group"] for r in records))}
     found = {name: [r for r in records if r["name"] == name] for name in _ERRORS}
-    found = {name: own for name, own in found.items() if own}
-    grouped, entries = None not in groups, {}
+    found = {name: matching for name, matching in found.items() if matching}
+    grouped = None not in groups
+    entries = {}
     names = [*map(label, groups)] if grouped else [_ERRORS[name][0] for name in found]
     ax = _lines(ax, names, 7.5 if grouped else 6)
-    for j, (name, own) in enumerate(found.items()):
-        values, errors = ([record[key] for record in own] for key in ("estimate", "mc_error"))
+    for j, (name, matching) in enumerate(found.items()):
+        values, errors = ([record[key] for record in matching] for key in ("estimate", "mc_error"))
         text, marker = _ERRORS[name]
         if grouped:
-            y = [groups[record["group"]] for record in own]
+            y = [groups[record["group"]] for record in matching]
             (entries[text],) = ax.plot(values, y, marker, color=f"C{j}", ms=5, gid=name)
         else:
             ax.barh(j, values, 0.6, xerr=2 * errors[0], color=MAIN, alpha=0.75, gid=name)
@@ -98,6 +102,6 @@ def prediction_errors(ax: "Axes | None", records: Sequence[Record], about: Recor
         ax.grid(False, axis="y")
     title = f"Prediction error of {canvas.short(about['model'], 36)}"
     canvas.titles(ax, title, about["loss"].replace("_", " "))
-    whiskers = ["Whiskers are two Monte Carlo errors."] * (not grouped)
+    whiskers = [] if grouped else ["Whiskers are two Monte Carlo errors."]
     canvas.footnote(ax, [*whiskers, *canvas.reasons(records)])
     return ax

@@ -12,7 +12,9 @@ class Progress:
     """With shown=None the bar appears in a terminal or a notebook, and nowhere else."""
 
     def __init__(self, shown: bool | None, total: int) -> None:
-        self._shown, self._total, self._done = shown, total, 0
+        self._shown = shown
+        self._total = total
+        self._done = 0
         self._due = time.monotonic() + (0 if shown else _PATIENCE)
         self._lock = threading.Lock()
         self._bar: Any = None

@@ -122,7 +122,8 @@ def _share(
                 sent = payload if loaded else None
                 running[executor.submit(_run, token, sent, os.getpid(), item)] = item
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                item, (known, output) = running.pop(future), future.result()
+                item = running.pop(future)
+                known, output = future.result()
                 if known:
                     finish(item, output)
                 else:

@@ -24,7 +24,7 @@ class Stop:
         self.requested = True
 
     def run(self, work: Callable[..., Output], *arguments: Any) -> Output:
-        """Return work(*arguments), in which `check_stop` heeds this request."""
+        """Return work(*arguments), in which `check_stop` obeys this request."""
         token = _watched.set((*self._outer, self))
         try:
             return work(*arguments)

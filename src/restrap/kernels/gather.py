@@ -23,7 +23,8 @@ def _gathered(
         from llvmlite import ir
 
         values, offset, picks, begin, total, _ = arguments
-        number, vector = total.type, ir.VectorType(ir.DoubleType(), len(zeros))
+        number = total.type
+        vector = ir.VectorType(ir.DoubleType(), len(zeros))
         table = builder.bitcast(
             context.make_array(rows)(context, builder, values).data, vector.as_pointer()
         )

@@ -46,7 +46,9 @@ def add_products(weights: Array, features: Array, out: Array, corner: tuple[int,
     The corner gives the data set, the first and last row, and the first resample.
     """
     g, first, last, offset = corner
-    k, count, own = len(features), len(weights), min(g, features.shape[1] - 1)
+    k = len(features)
+    count = len(weights)
+    layer = min(g, features.shape[1] - 1)
     floats = np.zeros((LANES, SPAN))
     sums = np.empty(k * LANES)
     for low in range(first, last, SPAN):
@@ -54,17 +56,18 @@ def add_products(weights: Array, features: Array, out: Array, corner: tuple[int,
         for b in range(0, count, LANES):
             lanes = min(LANES, count - b)
             for lane in range(lanes):
-                source, target = weights[b + lane, low - first :], floats[lane]
+                source = weights[b + lane, low - first :]
+                target = floats[lane]
                 for i in range(span):
                     target[i] = source[i]
             for j in range(len(sums)):
                 sums[j] = 0.0
             for j in range(0, k - 3, 4):
-                f0, f1 = features[j, own, low:], features[j + 1, own, low:]
-                f2, f3 = features[j + 2, own, low:], features[j + 3, own, low:]
+                f0, f1 = features[j, layer, low:], features[j + 1, layer, low:]
+                f2, f3 = features[j + 2, layer, low:], features[j + 3, layer, low:]
                 _add_four(floats, f0, f1, f2, f3, span, sums[j * LANES :])
             for j in range(k - k % 4, k):
-                _add_one(floats, features[j, own, low:], span, sums[j * LANES :])
+                _add_one(floats, features[j, layer, low:], span, sums[j * LANES :])
             for j in range(k):
                 for lane in range(lanes):
                     out[j, g, offset + b + lane] += sums[j * LANES + lane]

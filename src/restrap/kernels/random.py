@@ -8,8 +8,11 @@ from numpy import uint64
 from restrap.arrays import Array
 from restrap.kernels import helper, kernel
 
-GOLDEN, FIRST, SECOND = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
-_LOW, _HALF = uint64(0xFFFFFFFF), uint64(32)
+GOLDEN = 0x9E3779B97F4A7C15
+FIRST = 0xBF58476D1CE4E5B9
+SECOND = 0x94D049BB133111EB
+_LOW = uint64(0xFFFFFFFF)
+_HALF = uint64(32)
 
 
 @helper
@@ -34,7 +37,8 @@ def four_below(bits: Any, bound: Any) -> Any:
 
     For a bound up to 4,096 each index is uniform to 1e-6, and the four jointly to 2e-5.
     """
-    width, packed = uint64(bound) & _LOW, uint64(0)
+    width = uint64(bound) & _LOW
+    packed = uint64(0)
     for lane in range(4):
         packed |= ((bits >> _HALF) * width) >> _HALF << uint64(16 * lane)
         bits *= width
@@ -52,13 +56,14 @@ def uniforms(keys: Array, start: int, out: Array) -> None:
     """Fill out (G, B, n) with uniform numbers."""
     for g in range(out.shape[0]):
         for b in range(out.shape[1]):
-            key, row = word(keys[g], start + b), out[g, b]
+            key = word(keys[g], start + b)
+            row = out[g, b]
             for i in range(len(row)):
                 row[i] = uniform(word(key, i))
 
 
 def choices(keys: Array, start: int, values: Array, cumulative: Array, out: Array) -> None:
-    """Fill out (G, B, n) from a law on a few values, given its cumulative probabilities."""
+    """Fill out (G, B, n) from a discrete distribution, given its cumulative probabilities."""
     lane = np.uint32 if (cumulative * 256 % 1).any() else np.uint8  # a byte will do for a coin
     _choices(keys, start, values, (cumulative[:-1] * (np.iinfo(lane).max + 1)).astype(lane), out)
 
@@ -69,7 +74,8 @@ def _choices(keys: Array, start: int, values: Array, thresholds: Array, out: Arr
     lanes = words.view(thresholds.dtype)
     for g in range(out.shape[0]):
         for b in range(out.shape[1]):
-            key, row = word(keys[g], start + b), out[g, b]
+            key = word(keys[g], start + b)
+            row = out[g, b]
             for i in range(len(words)):
                 words[i] = word(key, i)
             for i in range(len(row)):

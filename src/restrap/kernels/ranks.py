@@ -58,7 +58,8 @@ def window_means(weights: Array, ranking: Ranking, windows: Array) -> Array:
     windows is (m, 3, G, B): a start, an end and the resample's size, all counted in rows.
     """
     stack, count, _ = weights.shape
-    out, n = np.empty((len(windows), stack, count)), ranking.values.shape[1]
+    out = np.empty((len(windows), stack, count))
+    n = ranking.values.shape[1]
     before = np.zeros((n + _CHUNK - 1) // _CHUNK + 1)  # the weight before each chunk
     for g in range(stack):
         values, unit, mass, _ = _fields(ranking, g)
@@ -69,23 +70,29 @@ def window_means(weights: Array, ranking: Ranking, windows: Array) -> Array:
                 before[chunk + 1] = before[chunk] + _total(w, unit, mass, chunk * _CHUNK, last)
             for m in range(len(windows)):
                 stretch = before[-1] / windows[m, 2, g, b]
-                low, high = windows[m, 0, g, b] * stretch, windows[m, 1, g, b] * stretch
+                low = windows[m, 0, g, b] * stretch
+                high = windows[m, 1, g, b] * stretch
                 chunk = 0
                 while chunk < len(before) - 2 and before[chunk + 1] <= low:
                     chunk += 1
-                passed, j = before[chunk], chunk * _CHUNK
+                passed = before[chunk]
+                j = chunk * _CHUNK
                 while j < n - 1 and passed + w[unit[j]] * mass[j] <= low:
-                    passed, j = passed + w[unit[j]] * mass[j], j + 1
-                base, excess = values[j], 0.0
+                    passed += w[unit[j]] * mass[j]
+                    j += 1
+                base = values[j]
+                excess = 0.0
                 while passed < high and j < n:
                     inside = j % _CHUNK == 0 and low <= passed and before[j // _CHUNK + 1] < high
                     if inside and j + _CHUNK < n and np.isfinite(values[j + _CHUNK]):
                         excess += _chunk_excess(w, unit, mass, values, j, base)
-                        passed, j = before[j // _CHUNK + 1], j + _CHUNK
+                        passed = before[j // _CHUNK + 1]
+                        j += _CHUNK
                         continue
                     reached = passed + w[unit[j]] * mass[j]
                     excess += _excess(values[j], base, min(reached, high) - max(passed, low))
-                    passed, j = reached, j + 1
+                    passed = reached
+                    j += 1
                 out[m, g, b] = base if np.isinf(base) else base + excess / (high - low)
     return out
 
@@ -97,18 +104,24 @@ def median_distance(weights: Array, ranking: Ranking, centres: Array, sizes: Arr
     for g in range(len(weights)):
         values, unit, mass, _ = _fields(ranking, g)
         for b in range(weights.shape[1]):
-            w, centre = weights[g, b], centres[g, b]
+            w = weights[g, b]
+            centre = centres[g, b]
             total = _total(w, unit, mass, 0, len(unit))
             half_row = total / sizes[g, b] / 2
-            low, high = total / 2 - half_row, total / 2 + half_row
+            low = total / 2 - half_row
+            high = total / 2 + half_row
             right = np.searchsorted(values, centre)
-            left, passed, base, excess = right - 1, 0.0, np.nan, 0.0
+            left = right - 1
+            passed = 0.0
+            base = np.nan
+            excess = 0.0
             while passed < high and (left >= 0 or right < len(values)):
                 leftward = right == len(values) or (
                     left >= 0 and centre - values[left] < values[right] - centre
                 )
                 j = left if leftward else right
-                left, right = left - leftward, right + (not leftward)
+                left -= leftward
+                right += not leftward
                 reached = passed + w[unit[j]] * mass[j]
                 if reached > low:
                     distance = abs(values[j] - centre)
@@ -153,7 +166,9 @@ def auc(weights: Array, ranking: Ranking) -> Array:
                 negatives += weight - weight * label[j]
                 if j == last or values[j] != values[j + 1]:
                     area += tied * (lower + negatives)
-                    positives, lower, tied = positives + tied, negatives, 0.0
+                    positives += tied
+                    lower = negatives
+                    tied = 0.0
             out[g, b] = area / (2 * positives * negatives)
     return out
 
@@ -181,9 +196,12 @@ def average_precision(weights: Array, ranking: Ranking) -> Array:
 
 @helper
 def _midranks(w: Array, ranking: Ranking, g: int, out: Array) -> float:
-    """Write each row's mid-rank, less the mean rank, and give their sum of squares."""
+    """Write each row's mid-rank, less the mean rank, and return their sum of squares."""
     values, unit, mass, row = _fields(ranking, g)
-    passed, tied, squares, first = -_total(w, unit, mass, 0, len(unit)) / 2, 0.0, 0.0, 0
+    passed = -_total(w, unit, mass, 0, len(unit)) / 2
+    tied = 0.0
+    squares = 0.0
+    first = 0
     for j in range(len(values)):
         tied += w[unit[j]] * mass[j]
         if j == len(values) - 1 or values[j] != values[j + 1]:
@@ -191,7 +209,9 @@ def _midranks(w: Array, ranking: Ranking, g: int, out: Array) -> float:
             while first <= j:
                 out[np.uint32(row[first])] = rank
                 first += 1
-            passed, squares, tied = passed + tied, squares + tied * rank * rank, 0.0
+            passed += tied
+            squares += tied * rank * rank
+            tied = 0.0
     return squares
 
 
@@ -199,7 +219,8 @@ def _midranks(w: Array, ranking: Ranking, g: int, out: Array) -> float:
 def spearman(weights: Array, first: Ranking, second: Ranking) -> Array:
     """Return the correlation of mid-ranks; each ranking's partner is the row's number."""
     out = np.empty(weights.shape[:2])
-    x, y = np.empty(first.values.shape[1]), np.empty(first.values.shape[1])
+    x = np.empty(first.values.shape[1])
+    y = np.empty(first.values.shape[1])
     for g in range(len(weights)):
         _, unit, mass, row = _fields(first, g)
         for b in range(weights.shape[1]):

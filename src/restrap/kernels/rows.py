@@ -12,7 +12,8 @@ def with_replacement(keys: Array, start: int, population: int, out: Array) -> No
     """Fill out (G, B, m) with independent rows."""
     for g in range(out.shape[0]):
         for b in range(out.shape[1]):
-            key, row = word(keys[g], start + b), out[g, b]
+            key = word(keys[g], start + b)
+            row = out[g, b]
             for i in range(len(row)):
                 row[i] = below(word(key, i), population)
 
@@ -20,14 +21,17 @@ def with_replacement(keys: Array, start: int, population: int, out: Array) -> No
 @kernel
 def without_replacement(keys: Array, start: int, population: int, out: Array) -> None:
     """Fill out (G, B, m) with distinct rows, by a partial shuffle that is undone each time."""
-    deck, swapped = np.arange(population), np.empty(out.shape[2], np.int64)
+    deck = np.arange(population)
+    swapped = np.empty(out.shape[2], np.int64)
     for g in range(out.shape[0]):
         for b in range(out.shape[1]):
-            key, row = word(keys[g], start + b), out[g, b]
+            key = word(keys[g], start + b)
+            row = out[g, b]
             for i in range(len(row)):
                 swapped[i] = i + np.int64(below(word(key, i), population - i))
             for i in range(len(row)):
-                row[i], deck[swapped[i]] = deck[swapped[i]], deck[i]
+                row[i] = deck[swapped[i]]
+                deck[swapped[i]] = deck[i]
             for other in swapped:
                 deck[other] = other
 

@@ -24,10 +24,11 @@ class Runs(NamedTuple):
 
 @helper
 def _blocks(runs: Runs, b: int, firsts: Array, lengths: Array) -> int:
-    """Write resample b's blocks, the last one cut to fit, and give their number."""
+    """Write resample b's blocks, the last one cut to fit, and return their number."""
     key = word(runs.key, runs.start + b)
     decay = 1 / np.log1p(-1 / runs.length)
-    left, used = runs.size, 0
+    left = runs.size
+    used = 0
     while left > 0:
         length = runs.length
         if runs.geometric:
@@ -44,11 +45,13 @@ def _blocks(runs: Runs, b: int, firsts: Array, lengths: Array) -> int:
 def block_sums(runs: Runs, prefix: Array) -> Array:
     """Sum features over the blocks, from their prefix sums (k, 2n + 1) twice round the series."""
     out = np.empty((len(prefix), 1, runs.resamples))
-    firsts, lengths = np.empty(runs.size, np.uint32), np.empty(runs.size, np.uint32)
+    firsts = np.empty(runs.size, np.uint32)
+    lengths = np.empty(runs.size, np.uint32)
     for b in range(runs.resamples):
         used = _blocks(runs, b, firsts, lengths)
         for j in range(len(prefix)):
-            sums, total = prefix[j], 0.0
+            sums = prefix[j]
+            total = 0.0
             for i in range(used):
                 total += sums[firsts[i] + lengths[i]] - sums[firsts[i]]
             out[j, 0, b] = total
@@ -59,7 +62,8 @@ def block_sums(runs: Runs, prefix: Array) -> Array:
 def block_rows(runs: Runs) -> Array:
     """List the rows (1, B, size) of the blocks."""
     out = np.empty((1, runs.resamples, runs.size), np.int64)
-    firsts, lengths = np.empty(runs.size, np.uint32), np.empty(runs.size, np.uint32)
+    firsts = np.empty(runs.size, np.uint32)
+    lengths = np.empty(runs.size, np.uint32)
     for b in range(runs.resamples):
         at = 0
         for i in range(_blocks(runs, b, firsts, lengths)):
@@ -83,6 +87,7 @@ def autoregress(coefficients: Array, series: Array) -> None:
             now = series[i, t]
             for lag in range(order):
                 for j in range(width):
-                    effect, earlier = coefficients[lag, i, j], series[j, t - lag - 1]
+                    effect = coefficients[lag, i, j]
+                    earlier = series[j, t - lag - 1]
                     for b in range(len(now)):
                         now[b] += effect * earlier[b]

@@ -35,7 +35,8 @@ class Tiles(NamedTuple):
 @helper
 def _add_lone_unit(tiles: Tiles, g: int, t: int, value: float, out: Array) -> None:
     """Add value to out (B,) for each draw of a tile that holds one unit, and so needs no index."""
-    fixed, shares = tiles.fixed[t], tiles.shares
+    fixed = tiles.fixed[t]
+    shares = tiles.shares
     for b in range(len(out)):
         out[b] += value * (fixed if fixed >= 0 else shares[g, ~fixed, b])
 
@@ -47,13 +48,16 @@ def _draw(tiles: Tiles, g: int, t: int, b: int, words: Array) -> tuple[int, int,
     Returns the number of resamples, their draws, and the distance between their first indices.
     Resamples of a fixed size lie end to end in the stream, so that one long loop vectorises.
     """
-    draws, width = tiles.fixed[t], tiles.edges[t + 1] - tiles.edges[t]
+    draws = tiles.fixed[t]
+    width = tiles.edges[t + 1] - tiles.edges[t]
     if draws < 0:
         draws = tiles.shares[g, ~draws, b]
     used = (draws + 3) // 4
-    stride, ready = _WORDS, 1
+    stride = _WORDS
+    ready = 1
     if tiles.fixed[t] > 0:
-        stride, ready = used, min(max(1, 512 // used), tiles.resamples - b)
+        stride = used
+        ready = min(max(1, 512 // used), tiles.resamples - b)
     key = word(tiles.keys[g], t)
     first = (tiles.start + b) * stride
     if width == TILE:
@@ -68,13 +72,15 @@ def _draw(tiles: Tiles, g: int, t: int, b: int, words: Array) -> tuple[int, int,
 @helper
 def _count(tiles: Tiles, g: int, t: int, b: int, words: Array, out: Array, first: int) -> None:
     """Add the draws of resamples b onward to the rows of out, from column first."""
-    indices, row = words.view(np.uint16), 0
+    indices = words.view(np.uint16)
+    row = 0
     while row < len(out):
         ready, draws, step = _draw(tiles, g, t, b + row, words)
         for r in range(min(ready, len(out) - row)):
-            counts, mine = out[row + r, first:], indices[r * step :]
+            counts = out[row + r, first:]
+            drawn = indices[r * step :]
             for i in range(draws):
-                counts[mine[i]] += 1
+                counts[drawn[i]] += 1
         row += ready
 
 
@@ -85,10 +91,12 @@ def gathered_sums(tiles: Tiles, rows: Array, zeros: tuple[float, ...], out: Arra
     rows is (G, blocks, U, w): each unit's features lie side by side, in blocks as wide as zeros.
     """
     words = np.empty(_WORDS, np.uint64)
-    indices, (_, blocks, units, width) = words.view(np.uint16), rows.shape
+    indices = words.view(np.uint16)
+    _, blocks, units, width = rows.shape
     for g in range(len(tiles.keys)):
         for t in range(len(tiles.fixed)):
-            first, b = tiles.edges[t], 0
+            first = tiles.edges[t]
+            b = 0
             if tiles.edges[t + 1] - first == 1:
                 for j in range(len(out)):
                     _add_lone_unit(tiles, g, t, rows[g, j // width, first, j % width], out[j, g])
@@ -96,7 +104,8 @@ def gathered_sums(tiles: Tiles, rows: Array, zeros: tuple[float, ...], out: Arra
             while b < tiles.resamples:
                 ready, draws, step = _draw(tiles, g, t, b, words)
                 for block in range(blocks):
-                    start, used = (g * blocks + block) * units + first, len(out) - block * width
+                    start = (g * blocks + block) * units + first
+                    used = len(out) - block * width
                     for r in range(ready):
                         sums = gathered(rows, start, indices, r * step, draws, zeros)
                         for j in range(len(zeros)):
@@ -112,7 +121,8 @@ def counted_sums(tiles: Tiles, features: Array, out: Array) -> None:
     scratch = np.empty(_BLOCK * TILE, np.uint8)
     for g in range(len(tiles.keys)):
         for t in range(len(tiles.fixed)):
-            first, last = tiles.edges[t], tiles.edges[t + 1]
+            first = tiles.edges[t]
+            last = tiles.edges[t + 1]
             if last - first == 1:
                 for j in range(len(features)):
                     _add_lone_unit(tiles, g, t, features[j, g, first], out[j, g])
@@ -142,7 +152,8 @@ def counts(tiles: Tiles, out: Array) -> None:
 @helper
 def _draw_wide(tiles: Tiles, g: int, t: int, b: int, first: int, out: Array) -> None:
     """Write resample b's indices, from the first-th on, for a tile too wide for 16 bits."""
-    key, width = word(word(tiles.keys[g], t), tiles.start + b), tiles.fixed[t]
+    key = word(word(tiles.keys[g], t), tiles.start + b)
+    width = tiles.fixed[t]
     for i in range(len(out)):
         out[i] = below(word(key, first + i), width)
 
@@ -154,7 +165,9 @@ def picks(tiles: Tiles, out: Array) -> None:
     indices = words.view(np.uint16)
     for g in range(len(tiles.keys)):
         for t in range(len(tiles.fixed)):
-            first, width, b = tiles.edges[t], tiles.fixed[t], 0
+            first = tiles.edges[t]
+            width = tiles.fixed[t]
+            b = 0
             while b < tiles.resamples and width > TILE:
                 row = out[g, b, first : first + width]
                 _draw_wide(tiles, g, t, b, 0, row)
@@ -164,16 +177,18 @@ def picks(tiles: Tiles, out: Array) -> None:
             while b < tiles.resamples:
                 ready, draws, step = _draw(tiles, g, t, b, words)
                 for r in range(ready):
-                    row, mine = out[g, b + r, first:], indices[r * step :]
+                    row = out[g, b + r, first:]
+                    drawn = indices[r * step :]
                     for i in range(draws):
-                        row[i] = first + mine[i]
+                        row[i] = first + drawn[i]
                 b += ready
 
 
 @kernel
 def picked_values(tiles: Tiles, values: Array) -> Array:
     """Return values[picks] (B, n) for one wide tile, without the picks ever leaving the cache."""
-    out, indices = np.empty((tiles.resamples, len(values))), np.empty(512, np.uint32)
+    out = np.empty((tiles.resamples, len(values)))
+    indices = np.empty(512, np.uint32)
     for b in range(tiles.resamples):
         for first in range(0, len(values), len(indices)):
             row = out[b, first : first + len(indices)]

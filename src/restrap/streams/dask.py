@@ -25,24 +25,24 @@ class Dask(Partitions):
 
     def __init__(self, collections: tuple[Any, ...]) -> None:
         self._of_arrays = all(
-            hasattr(own, "chunks") and hasattr(own, "rechunk") for own in collections
+            hasattr(part, "chunks") and hasattr(part, "rechunk") for part in collections
         )
         if self._of_arrays:
             if len(collections) > 1:
                 _refuse_separate_shuffles(collections)
             rows = collections[0].chunks[0]
-            if len({own.shape[0] for own in collections}) > 1 and not np.isnan(sum(rows)):
-                raise unequal_lengths([own.shape[0] for own in collections])
+            if len({array.shape[0] for array in collections}) > 1 and not np.isnan(sum(rows)):
+                raise unequal_lengths([array.shape[0] for array in collections])
             layouts = (
-                dict.fromkeys(range(1, own.ndim), -1) | ({} if np.isnan(sum(rows)) else {0: rows})
-                for own in collections
+                dict.fromkeys(range(1, array.ndim), -1) | ({} if np.isnan(sum(rows)) else {0: rows})
+                for array in collections
             )
             collections = tuple(
-                own.rechunk(layout) for own, layout in zip(collections, layouts, strict=True)
+                array.rechunk(layout) for array, layout in zip(collections, layouts, strict=True)
             )
-        alike = len({getattr(own, "npartitions", None) for own in collections}) == 1
+        alike = len({getattr(part, "npartitions", None) for part in collections}) == 1
         if not alike or not (
-            self._of_arrays or all(hasattr(own, "divisions") for own in collections)
+            self._of_arrays or all(hasattr(part, "divisions") for part in collections)
         ):
             raise TypeError(
                 "A tuple of Dask collections must hold only arrays, or only frames and series "
@@ -67,10 +67,10 @@ class Dask(Partitions):
     def stand_in(self) -> Any:
         import pandas as pd
 
-        def row(own: Any) -> Any:
+        def row(part: Any) -> Any:
             if self._of_arrays:
-                return np.ones((1, *own.shape[1:]))
-            return pd.DataFrame(1, [0], own.columns if own.ndim == 2 else [own.name])
+                return np.ones((1, *part.shape[1:]))
+            return pd.DataFrame(1, [0], part.columns if part.ndim == 2 else [part.name])
 
         return tuple(map(row, self._data))
 
@@ -104,7 +104,8 @@ class Dask(Partitions):
                 "cannot be paired. Take them all from one frame."
             )
         if self.columns:  # every column keeps its place
-            frame, unread = piece[0].reset_index(drop=True), np.broadcast_to(False, len(piece[0]))
+            frame = piece[0].reset_index(drop=True)
+            unread = np.broadcast_to(False, len(piece[0]))
             piece = [
                 pd.DataFrame({name: frame.get(name, unread) for name in self.names}, copy=False)
             ]

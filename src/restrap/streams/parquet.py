@@ -29,7 +29,8 @@ class Parquet(Partitions):
     """Files whose rows follow one another, under one Arrow schema."""
 
     def __init__(self, files: Sequence[File], schema: Any) -> None:
-        self.files, self.schema = files, schema
+        self.files = files
+        self.schema = schema
 
     @classmethod
     def at(cls, path: os.PathLike[str]) -> Self:
@@ -63,7 +64,8 @@ class Parquet(Partitions):
         for field in itertools.chain.from_iterable(group.schema for group in groups):
             types.setdefault(field.name, set()).add(field.type)
         common = {name: _common_type(found) for name, found in types.items()}
-        categories, files = pa.array(labels).dictionary_encode(), []
+        categories = pa.array(labels).dictionary_encode()
+        files = []
         for group, label in zip(groups, categories, strict=True):
             absent = common.keys() - set(group.names)
             added = {name: pa.scalar(None, common[name]) for name in absent} | {column: label}
@@ -105,7 +107,8 @@ class Parquet(Partitions):
         """Return the same table as a Polars LazyFrame."""
         import polars as pl
 
-        first, paths = self.files[0], [file.path for file in self.files]
+        first = self.files[0]
+        paths = [file.path for file in self.files]
         stored = pl.scan_parquet(first.path, glob=False, hive_partitioning=False).collect_schema()
         # One scan of all the files: with a scan of each, Polars runs out of threads.
         frame = pl.scan_parquet(
@@ -127,7 +130,9 @@ def _read_footers(paths: Sequence[Path]) -> tuple[Any, list[list[int]]]:
     import pyarrow as pa
     import pyarrow.parquet
 
-    first, schema, row_groups = None, pa.schema([]), []
+    first = None
+    schema = pa.schema([])
+    row_groups = []
     for path in map(str, paths):
         with _reading(path), pyarrow.parquet.ParquetFile(path) as reader:
             metadata = reader.metadata
@@ -136,7 +141,8 @@ def _read_footers(paths: Sequence[Path]) -> tuple[Any, list[list[int]]]:
         if not metadata.num_rows:
             continue  # an empty file may not know its types
         if first is None:
-            first, schema = path, pa.schema(fields)
+            first = path
+            schema = pa.schema(fields)
         elif differing := _described(fields) ^ _described(schema):
             raise ValueError(
                 f"The columns of {path!r} differ from those of {first!r}, "

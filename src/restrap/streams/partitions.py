@@ -61,7 +61,10 @@ class Partitions(ABC):
                 check_stop()
                 rows = slice(first, first + self.chunk_rows)
                 yield (
-                    tuple(own.iloc[rows] if hasattr(own, "iloc") else own[rows] for own in part)
+                    tuple(
+                        array.iloc[rows] if hasattr(array, "iloc") else array[rows]
+                        for array in part
+                    )
                     if isinstance(part, tuple)
                     else self._padded(part[rows])
                 )
@@ -70,7 +73,8 @@ class Partitions(ABC):
         """Keep every column in its place, so that positions mean the same as in the file."""
         import pyarrow as pa
 
-        read, empty = set(table.column_names), pa.nulls(len(table))
+        read = set(table.column_names)
+        empty = pa.nulls(len(table))
         return pa.table(
             {name: _signed(table[name]) if name in read else empty for name in self.schema.names}
         )
@@ -82,7 +86,9 @@ class Partitions(ABC):
 
     def fold(self, work: Work, merge: Merge, runner: Runner) -> Any:
         """Merge work(address, chunk) over all chunks, in an order that no worker count changes."""
-        pieces, merged, lock = self.pieces(), Tree(merge), threading.Lock()
+        pieces = self.pieces()
+        merged = Tree(merge)
+        lock = threading.Lock()
         early: dict[int, Any] = {}
 
         def store(index: int, value: Any) -> None:
@@ -99,7 +105,9 @@ class Partitions(ABC):
 
     def in_order(self) -> Iterator[Any]:
         """Read every chunk here, one after another."""
-        return itertools.chain.from_iterable(self.chunks(self.read(own)) for own in self.pieces())
+        return itertools.chain.from_iterable(
+            self.chunks(self.read(piece)) for piece in self.pieces()
+        )
 
     def whole(self) -> Any:
         """Read all the rows."""
@@ -108,7 +116,7 @@ class Partitions(ABC):
     def joined(self, chunks: Sequence[Any]) -> Any:
         """Join chunks into data of the kind that a user's function expects."""
         if isinstance(chunks[0], tuple):
-            return tuple(concatenated([*map(member, own)]) for own in zip(*chunks, strict=True))
+            return tuple(concatenated([*map(member, parts)]) for parts in zip(*chunks, strict=True))
         import narwhals as nw
         import pyarrow as pa
 
@@ -129,7 +137,9 @@ class Tree:
     """Merges values pairwise as they arrive, like a binary counter. None stands for nothing."""
 
     def __init__(self, merge: Merge) -> None:
-        self._merge, self._stack, self.count = merge, list[Any](), 0
+        self._merge = merge
+        self._stack: list[Any] = []
+        self.count = 0
 
     def _merged(self, first: Any, second: Any) -> Any:
         return second if first is None else first if second is None else self._merge(first, second)

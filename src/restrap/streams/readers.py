@@ -23,11 +23,12 @@ def partitions(data: Any) -> Partitions | None:
     if isinstance(data, os.PathLike):
         return Parquet.at(data)
     parts = data if isinstance(data, tuple) else (data,)
-    if any(hasattr(type(own), "__dask_graph__") for own in parts[:8]):
+    if any(hasattr(type(part), "__dask_graph__") for part in parts[:8]):
         return Dask(parts)
-    if any(isinstance(own, np.memmap) for own in parts[:8]):
+    if any(isinstance(part, np.memmap) for part in parts[:8]):
         alike = all(
-            isinstance(own, np.ndarray) and own.ndim and len(own) == len(parts[0]) for own in parts
+            isinstance(part, np.ndarray) and part.ndim and len(part) == len(parts[0])
+            for part in parts
         )
         return Mapped(parts) if alike else None
     return Lazy(data) if _is_lazy(data) else None
@@ -106,7 +107,9 @@ class Lazy(Partitions):
 
     def fold(self, work: Work, merge: Merge, runner: Runner) -> Any:
         # Batches come one after another, so the threads take them a few at a time.
-        runner, merged, chunks = runner.local, Tree(merge), enumerate(self.in_order())
+        runner = runner.local
+        merged = Tree(merge)
+        chunks = enumerate(self.in_order())
         while wave := dict(itertools.islice(chunks, 2 * runner.count)):
             runner.each(
                 lambda j: work((j, 0), wave[j]), list(wave), wave.__setitem__, compiled=True
@@ -127,13 +130,13 @@ class Mapped(Partitions):
         return len(self._arrays[0])
 
     def stand_in(self) -> Any:
-        return tuple(np.ones((1, *own.shape[1:])) for own in self._arrays)
+        return tuple(np.ones((1, *array.shape[1:])) for array in self._arrays)
 
     def pieces(self) -> Sequence[Any]:
         return range(0, self.size, PIECE_ROWS)
 
     def read(self, piece: int) -> Iterator[Any]:
-        yield tuple(np.asarray(own[piece : piece + PIECE_ROWS]) for own in self._arrays)
+        yield tuple(np.asarray(array[piece : piece + PIECE_ROWS]) for array in self._arrays)
 
     def fold(self, work: Work, merge: Merge, runner: Runner) -> Any:
         return super().fold(work, merge, runner.local)  # sending a map would copy it

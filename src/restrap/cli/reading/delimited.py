@@ -43,7 +43,8 @@ def read_delimited(source: Path | bytes, request: Request, options: ReadOptions)
     ).get("encoding")
     # What starts as ASCII need not stay so, and UTF-8 covers both.
     encoding = str(encoding or "any known encoding").lower().replace("ascii", "utf-8")
-    large, table = len(start) > HEAD_BYTES, None
+    large = len(start) > HEAD_BYTES
+    table = None
     head = _decode(start[:HEAD_BYTES], encoding, "ignore" if large else "strict")
     head = head[: max(map(head.rfind, "\r\n"))] if large else head  # whole lines only
     delimiter, layout = _survey(head, request, options)

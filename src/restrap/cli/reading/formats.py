@@ -50,7 +50,8 @@ def _read_parquet(frame: pl.LazyFrame, request: Request, options: ReadOptions) -
     positions, problems = request.locate(schema.names())
     columns = {}
     for name, position in positions.items():
-        column, dtype = pl.nth(position), schema.dtypes()[position]
+        column = pl.nth(position)
+        dtype = schema.dtypes()[position]
         if name not in request.labels and (dtype.is_numeric() or dtype == pl.Boolean):
             numbers = without_codes(column.cast(pl.Float64), options)
             whole = column if dtype.is_integer() else column.cast(pl.Int64)

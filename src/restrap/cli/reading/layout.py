@@ -67,7 +67,8 @@ def has_names(cells: list[str], typed: Sequence[str]) -> bool:
 def _first_row(rows: Sequence[Row], typed: Sequence[str]) -> int:
     """Skip titles, which are narrower than the table, and prefer a row with the typed names."""
     filled = [sum(map(bool, cells)) for _, cells in rows]
-    usual, width = mode(reversed(filled)), mode(len(cells) for _, cells in reversed(rows))
+    usual = mode(reversed(filled))
+    width = mode(len(cells) for _, cells in reversed(rows))
     wide = [
         i
         for i, (_, cells) in enumerate(rows)

@@ -48,7 +48,8 @@ def interpret(
     positions, problems = request.locate(layout.names)
     table = table.head(max(0, table.height - (options.skip_footer or 0)))
     _check_rows(table, layout, options)
-    columns, notes = [], [f"{table.height:,} row{'s' * (table.height > 1)}", layout.note]
+    columns = []
+    notes = [_counted(table.height, "row"), layout.note]
     for name, position in positions.items():
         try:
             column, assumed = _convert(table, position, name, layout, request, options)
@@ -97,7 +98,7 @@ def _check_rows(table: pl.DataFrame, layout: Layout, options: ReadOptions) -> No
     if table["ragged"].count():
         row = table.drop_nulls("ragged").row(0, named=True)
         raise ValueError(
-            f"Line {row['line']} has {row['ragged']} cell{'s' * (row['ragged'] > 1)}, not "
+            f"Line {row['line']} has {_counted(row['ragged'], 'cell')}, not "
             f"{len(layout.names)}.\nCorrect it, or use --delimiter, --skip-rows or --skip-footer."
         )
     if options.skip_footer is not None:
@@ -110,8 +111,13 @@ def _check_rows(table: pl.DataFrame, layout: Layout, options: ReadOptions) -> No
                 raise _summary_error(table["line"][-rows], repr(last[row]), rows)
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}s" if count > 1 else f"{count} {noun}"
+
+
 def _ends_with_sum(numbers: pl.Series) -> bool:
-    above, last = numbers.head(-1), numbers[-1]
+    above = numbers.head(-1)
+    last = numbers[-1]
     if not last or not math.isfinite(last) or not math.isclose(above.sum(), last, rel_tol=1e-9):
         return False
     # Among a few small counts, or ones and minus ones, the match is easily chance.

@@ -70,7 +70,8 @@ def to_numbers(
 
     readings = {mark: _parse(text, mark) for mark in options.decimal or ".,"}
     mark = min(readings, key=lambda mark: readings[mark].null_count())
-    numbers, name = readings.pop(mark), "point" if mark == "." else "comma"
+    numbers = readings.pop(mark)
+    name = "point" if mark == "." else "comma"
     refuse(
         numbers.is_null() & text.is_not_null(),
         f"is not a number with a decimal {name}.\nCorrect it, or name it with --missing; "
