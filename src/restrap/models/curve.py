@@ -9,7 +9,6 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.data.dataset import Dataset
 from restrap.errors import BootstrapFailure
-from restrap.kernels.linear import solve
 from restrap.models.base import (
     Fit,
     Model,
@@ -23,11 +22,14 @@ from restrap.models.base import (
     weights_of,
 )
 from restrap.models.matrix import X, Y
+from restrap.models.solve import Expansion, maximise
 from restrap.schemes.batch import Batch
 from restrap.schemes.residuals import Fitted
 from restrap.statistics.function import NUMERICAL_ERRORS
 
-_MOST_STEPS = 100
+# The relative offsets at which a refit, and the fit to the data, have converged.
+_REFIT_TOLERANCE = 1e-5
+_FIT_TOLERANCE = 1e-7
 
 
 class Curve(Model):
@@ -67,10 +69,12 @@ class Curve(Model):
             raise TypeError(f"Curve needs a function g(x, *parameters), not {function!r}.")
         self.function, self.weights = function, weights
         declared = inspect.signature(function).parameters.values()
-        names = [own.name for own in declared if own.kind < own.VAR_POSITIONAL][1:]
+        names = [argument.name for argument in declared if argument.kind < argument.VAR_POSITIONAL]
+        names = names[1:]  # the first is x
         if isinstance(start, Mapping):
-            names = names[: len(start)] if set(start) == set(names[: len(start)]) else list(start)
-            start = [start[name] for name in names]
+            if set(start) != set(names[: len(start)]):
+                names = list(start)
+            start = [start[name] for name in names[: len(start)]]
         self.start = np.array(start, np.float64, ndmin=1)
         if self.start.ndim > 1 or not self.start.size or not np.isfinite(self.start).all():
             raise ValueError(f"start must hold one finite number for each parameter, not {start}.")
@@ -85,16 +89,14 @@ class Curve(Model):
 
     def values(self, predictors: Array, parameters: Array) -> Array:
         """Return the curve (B, n) for parameters (B, p); NaN where the function cannot."""
-        x, shape = (
-            predictors[:, 0] if self.model_matrix.flat else predictors,
-            (len(parameters), len(predictors)),
-        )
+        x = predictors[:, 0] if self.model_matrix.flat else predictors
+        shape = len(parameters), len(predictors)
         if self.broadcasts:
             return np.broadcast_to(self.function(x.copy(), *parameters.T[..., None].copy()), shape)
         values = np.full(shape, np.nan)
-        for row, own in zip(values, parameters, strict=True):
+        for row, point in zip(values, parameters, strict=True):
             try:
-                row[:] = self.function(x.copy(), *own)
+                row[:] = self.function(x.copy(), *point)
             except NUMERICAL_ERRORS:
                 if self.broadcasts is None:
                     raise
@@ -105,11 +107,8 @@ class Curve(Model):
             return self
         import scipy.optimize
 
-        predictors, y, roots = (
-            dataset.finite(X)[0],
-            dataset.finite(Y)[0],
-            np.sqrt(weights_of(dataset)),
-        )
+        predictors, y = dataset.finite(X)[0], dataset.finite(Y)[0]
+        roots = np.sqrt(weights_of(dataset))
 
         def residuals(parameters: Array) -> Array:
             return (y - self.values(predictors, parameters[None])[0]) * roots
@@ -117,7 +116,8 @@ class Curve(Model):
         if not np.isfinite(residuals(self.start)).all():
             raise ValueError("The curve is not finite at start; give a better guess.")
         start = scipy.optimize.least_squares(residuals, self.start, x_scale="jac", gtol=None).x
-        trial = start * np.linspace(0.999, 1.001, 2 + (len(y) == 2))[:, None]
+        count = 3 if len(y) == 2 else 2  # unlike the number of rows, so that a mix-up shows
+        trial = start * np.linspace(0.999, 1.001, count)[:, None]
         try:
             together = self.replace(broadcasts=True).values(predictors, trial)
             broadcasts = np.allclose(together, self.values(predictors, trial), 1e-12, 0)
@@ -136,96 +136,85 @@ class Curve(Model):
 
 
 class _CurveFit(Fit):
+    """Its coordinates are the parameters in units that each move the curve by its own size."""
+
     effort = 100
 
     def __init__(self, model: Curve, dataset: Dataset) -> None:
         super().__init__(model, dataset)
-        self._model, self._predictors, y = model, dataset.finite(X)[0], dataset.finite(Y)
-        self._prior, n = weights_of(dataset), dataset.size
+        self._model = model
+        self._predictors, y = dataset.finite(X)[0], dataset.finite(Y)
+        self._prior = weights_of(dataset)
+        n, roots = dataset.size, np.sqrt(self._prior)
+        # A first Jacobian, in the user's units, sets those of the coordinates.
+        self._units = np.ones(self.parameters)
         self._sizes = np.abs(model.start) + 1e-3  # of the parameters, for finite differences
-        self.basis, roots = np.eye(self.parameters), np.sqrt(self._prior)
-        # A parameter's size is at least the change in it that moves the curve by its own size.
-        slopes = self._slopes(model.start[None], self.mean_response(model.start[None]))[0] * roots
-        reach = np.linalg.norm(y * roots) / np.linalg.norm(slopes, axis=1)
-        self._sizes = np.maximum(np.abs(model.start), 1e-2 * reach)
-        self.basis = np.diag(reach)
-        (self.coefficients,) = self._minimised(np.ones((1, n)), y, model.start, 1e-16)
+        jacobian = self._linearised(model.start[None])[1][0]
+        self._units = np.linalg.norm(y * roots) / np.linalg.norm(jacobian * roots, axis=1)
+        self._sizes = np.maximum(np.abs(model.start), 1e-2 * self._units)
+        self.basis = np.diag(self._units)
+        self._rounding = 1e-14 * np.sum((y * roots) ** 2)  # a deviance this small is an exact fit
+        (self.coefficients,) = self._minimised(np.ones((1, n)), y, model.start, _FIT_TOLERANCE)
         if np.isnan(self.coefficients).any():
             raise BootstrapFailure(
                 "The curve does not converge on the data, or its parameters are not determined. "
                 "Give a better start, or use fewer parameters."
             )
-        fitted = self.mean_response(self.coefficients[None])
-        residuals = (y - fitted)[0] * roots
-        tangent = np.linalg.qr((self._slopes(self.coefficients[None], fitted)[0] * roots).T)[0]
+        (fitted,), (jacobian,) = self._linearised(self.coefficients[None])
+        residuals = (y[0] - fitted) * roots
+        tangent = np.linalg.qr((jacobian * roots).T)[0]
         rescaled = leverage_rescaled(residuals, tangent.T)
-        self.fitted = Fitted(Y, fitted[0], residuals, roots, lambda: rescaled, n - self.parameters)
+        self.fitted = Fitted(Y, fitted, residuals, roots, lambda: rescaled, n - self.parameters)
 
     def mean_response(self, parameters: Array) -> Array:
         return self._model.values(self._predictors, parameters)
 
-    def _slopes(self, parameters: Array, values: Array) -> Array:
-        """Return the derivatives (B, p, n) along the coordinates."""
-        steps = 2e-8 * np.maximum(np.abs(parameters), self._sizes)
-        slopes = np.empty((len(parameters), *self.basis.shape[:1], values.shape[1]))
-        for j, way in enumerate(np.eye(self.parameters)):
-            step = steps[:, j, None]
-            slopes[:, j] = (self.mean_response(parameters + step * way) - values) * (
-                self.basis[j, j] / step
-            )
-        return slopes
-
-    def _normal_equations(self, slopes: Array, weights: Array) -> tuple[Array, Array]:
-        """Return J'WJ, packed, and WJ."""
-        weighted = slopes * weights[:, None]
-        pairs = zip(*np.tril_indices(self.parameters), strict=True)
-        return np.array([np.vecdot(weighted[:, i], slopes[:, j]) for i, j in pairs]), weighted
-
-    def _minimised(self, weights: Array, y: Array, start: Array, tolerance: float = 1e-10) -> Array:
-        """Return parameters (B, p) at which a step promises under tolerance of the error."""
-        weights, y = np.broadcast_arrays(weights * self._prior, y)
-        found = np.full((len(weights), self.parameters), np.nan)
-        active, damping = np.arange(len(weights)), np.zeros(len(weights))
-        parameters = np.tile(start, (len(weights), 1))
+    def _linearised(self, parameters: Array) -> tuple[Array, Array]:
+        """Return the curve (B, n), and its Jacobian (B, p, n) with respect to the coordinates."""
         values = self.mean_response(parameters)
-        diagonal = np.cumsum(np.arange(1, self.parameters + 1)) - 1
-        for _ in range(_MOST_STEPS):
-            residuals = y - values
-            error = np.vecdot(residuals * weights, residuals)
-            packed, weighted = self._normal_equations(self._slopes(parameters, values), weights)
-            gradient = np.ascontiguousarray(np.vecdot(weighted, residuals[:, None]).T)[None]
-            full = solve(packed, gradient)[0]
-            promised = (full * gradient[0]).sum(axis=0)
-            noise = 1e-14 * error + 1e-24 * np.vecdot(y * weights, y)
-            done = promised <= tolerance * error + noise
-            found[active[done]] = (parameters + full.T * np.diag(self.basis))[done]
-            packed[diagonal] *= 1 + damping
-            trial = parameters + solve(packed, gradient)[0].T * np.diag(self.basis)
-            trial = np.where(np.isnan(trial), parameters, trial)
-            tried = self.mean_response(trial)
-            better = np.vecdot((y - tried) * weights, y - tried) < error
-            parameters = np.where(better[:, None], trial, parameters)
-            values = np.where(better[:, None], tried, values)
-            damping = np.where(better, damping / 4, np.maximum(damping * 8, 1e-3))
-            stuck = damping > 1e8
-            close = stuck & (promised <= 1e-6 * error)  # as near as finite differences can tell
-            found[active[close]] = parameters[close]
-            going = ~(done | stuck)
-            if not going.any():
-                break
-            active, damping, parameters, values, weights, y = (
-                own[going] for own in (active, damping, parameters, values, weights, y)
-            )
-        return found
+        steps = 2e-8 * np.maximum(np.abs(parameters), self._sizes)
+        jacobian = np.empty((*parameters.shape, values.shape[1]))
+        for j, direction in enumerate(np.eye(self.parameters)):
+            step = steps[:, j, None]
+            change = self.mean_response(parameters + step * direction) - values
+            jacobian[:, j] = change * (self._units[j] / step)
+        return values, jacobian
+
+    def _gauss_newton(self, jacobian: Array, residuals: Array, weights: Array) -> Expansion:
+        """Return J'Wr, J'WJ and r'Wr."""
+        weighted = jacobian * weights[:, None]
+        score = np.vecdot(weighted, residuals[:, None]).T
+        curvature = [
+            np.vecdot(weighted[:, i], jacobian[:, j])
+            for i in range(self.parameters)
+            for j in range(i + 1)
+        ]
+        return Expansion(score, np.array(curvature), np.vecdot(residuals * weights, residuals))
+
+    def _relative_offset(self, step: Array, expansion: Expansion) -> Array:
+        """Return how far each step would move the curve, relative to the residuals."""
+        promised_fall = (step.T * expansion.score).sum(axis=0)
+        return np.sqrt(np.abs(promised_fall) / (expansion.deviance + self._rounding))
+
+    def _minimised(self, weights: Array, y: Array, start: Array, tolerance: float) -> Array:
+        """Return the least-squares parameters (B, p), with NaN where there is no convergence."""
+
+        def expand(changes: Array, weights: Array, y: Array) -> Expansion:
+            values, jacobian = self._linearised(start + changes * self._units)
+            return self._gauss_newton(jacobian, y - values, weights)
+
+        data, no_change = (weights * self._prior, y), np.zeros(self.parameters)
+        changes, _, converged = maximise(expand, no_change, data, tolerance, self._relative_offset)
+        return np.where(converged[:, None], start + changes * self._units, np.nan)
 
     def refit(self, batch: Batch, *, spread: bool) -> Refit:
         weights, y = weights_and_responses(batch, self.dataset)
-        parameters = self._minimised(weights, y, self.coefficients)
+        parameters = self._minimised(weights, y, self.coefficients, _REFIT_TOLERANCE)
         if not spread:
             return self._refit(parameters, None, None)
         known = np.where(np.isnan(parameters), self.coefficients, parameters)
-        values = self.mean_response(known)
-        slopes = self._slopes(known, values)
-        bread = inverses(self._normal_equations(slopes, weights * self._prior)[0], self.parameters)
-        inner = covariances(batch, bread, slopes, (y - values) * self._prior, self._prior)
+        values, jacobian = self._linearised(known)
+        curvature = self._gauss_newton(jacobian, y - values, weights * self._prior).curvature
+        bread = inverses(curvature, self.parameters)
+        inner = covariances(batch, bread, jacobian, (y - values) * self._prior, self._prior)
         return self._refit(parameters, inner, None)
