@@ -149,3 +149,12 @@ def test_a_damaged_stale_or_unwritable_cache_is_compiled_again(tmp_path):
     full_disk = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
     assert package.run(full_disk) == "22 False"
     assert package.run() == "22 False"
+
+
+def test_a_cached_kernel_gives_the_same_answer_without_loading_the_compiler():
+    script = (
+        "import sys, restrap as rs\n"
+        "print(*rs.bootstrap(range(100), 'mean', rng=1).interval(), 'scipy.linalg' in sys.modules)"
+    )
+    low, high = rs.bootstrap(range(100), "mean", rng=1).interval()  # this fills the cache
+    assert output_of(script) == f"{low} {high} False"
