@@ -1,4 +1,5 @@
 import csv
+import gc
 import io
 import json
 import os
@@ -324,3 +325,10 @@ def test_whole_zeros_keep_the_binomial_limit_and_amounts_do_not(cell, results):
     for words in ("counts.csv mean", "counts.parquet mean", "amounts.csv proportion"):
         assert results("ci", words)[0]["high"] == pytest.approx(1 - 0.025 ** (1 / 30))
     assert "'proportion'" in results("ci amounts.csv mean", status=1)[0]["reason"]
+
+
+def test_the_command_leaves_a_calling_program_as_it_was(run, monkeypatch):
+    monkeypatch.delenv("OPENBLAS_THREAD_TIMEOUT", raising=False)
+    before = dict(os.environ), gc.get_freeze_count()
+    run("ci data.csv mean x")
+    assert (dict(os.environ), gc.get_freeze_count()) == before

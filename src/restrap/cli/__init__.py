@@ -1,5 +1,8 @@
 """The restrap command."""
 
+import atexit
+import gc
+import importlib
 import io
 import os
 import sys
@@ -18,6 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     args = parse(sys.argv[1:] if argv is None else argv)
     try:
+        if argv is None:  # otherwise the process belongs to a program that called us
+            _start_quickly()
         # NumPy and Polars take longer to import than --help may take to answer.
         from restrap.cli.commands import run
 
@@ -35,3 +40,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"restrap: {error if expected else repr(error)}")
         return 1
     return 0
+
+
+def _start_quickly() -> None:
+    """Import the library, without the busywork that would take much of a short run."""
+    # OpenBLAS's idle threads spin for 2 ** this many cycles before they sleep; 4 is its minimum.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Modules last as long as the process, so the collector need not search them for garbage.
+    gc.disable()
+    importlib.import_module("restrap.cli.commands")
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)  # nor anything else, once the process is ending

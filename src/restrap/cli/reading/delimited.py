@@ -9,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 
 import chardet
-import clevercsv
 import polars as pl
 
 from restrap.cli.reading.columns import Request
@@ -96,6 +95,8 @@ def _survey(head: str, request: Request, options: ReadOptions) -> tuple[str, Lay
 def _sniff(lines: list[str], options: ReadOptions) -> str:
     if _is_one_column(lines, options):
         return ONE_COLUMN
+    import clevercsv  # slow to import, and needed only here
+
     # Commas that only ever come with semicolons or tabs are within the cells.
     within = any(all(mark in line for line in lines if "," in line) for mark in ";\t")
     candidates = list(";\t|" if within else ",;\t|")
