@@ -177,8 +177,8 @@ def problem(kind, covariance="even"):
     if kind == "curve":
         y = saturation(x, 50, 0.5) + noise
         (top, half), _ = scipy.optimize.curve_fit(saturation, x, y, [40, 1], xtol=1e-12)
-        slopes = np.c_[x / (half + x), -top * x / (half + x) ** 2]
-        peer = sm.OLS(y - saturation(x, top, half), slopes).fit(**options)
+        jacobian = np.c_[x / (half + x), -top * x / (half + x) ** 2]
+        peer = sm.OLS(y - saturation(x, top, half), jacobian).fit(**options)
         return (x, y), rs.Curve(saturation, [40, 1]), [top, half], peer.bse
     weights = 1 / x if kind == "wls" else np.ones(N)
     peer = sm.WLS(1 + 2 * x + noise, design, weights).fit(**options)
@@ -402,7 +402,7 @@ def test_typed_factor_keeps_its_order_and_drops_unused_levels(kind):
     elif kind == "enum":
         table = pl.DataFrame(frame.to_dict("list")).cast({"soil": pl.Enum(levels)})
     else:
-        table = frame[frame.soil != "loam"].assign(soil=lambda own: own.soil == "clay")
+        table = frame[frame.soil != "loam"].assign(soil=lambda rows: rows.soil == "clay")
         expected = expected[:2]
     assert_allclose(rs.regression(table, "y ~ soil", n_resamples=20, rng=1).estimate, expected)
 
@@ -605,6 +605,26 @@ def test_curve_refits_with_no_optimum_are_counted():
         fit.interval()
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        rs.GLM(family="binomial"),
+        rs.GLM(family="poisson"),
+        rs.Curve(lambda X, a, b, c: a * np.exp(b * X[:, 0]) + c * X[:, 1], [1, 0, 0]),
+    ],
+    ids=str,
+)
+def test_refit_is_the_same_in_any_batch_even_beside_failures(model):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=30), np.arange(30) < 3]
+    y = 1.0 * (rng.random(30) < scipy.special.expit(2 * X[:, 0]))
+    y[:3] = 0, 1, 0
+    whole = rs.regression((X, y), model, n_resamples=150, rng=1)
+    pieces = rs.regression((X, y), model, n_resamples=2, rng=1).extended(1).extended(70)
+    assert 0 < whole.n_failed < 150
+    assert_array_equal(pieces.extended(77).replicates, whole.replicates)
+
+
 def test_undetermined_curve_is_refused():
     curve = rs.Curve(lambda x, a, b: a * b * x, [1, 1])
     with pytest.raises(rs.BootstrapFailure, match="not determined"):
@@ -614,7 +634,9 @@ def test_undetermined_curve_is_refused():
 def test_curve_that_does_not_broadcast_gives_the_same_replicates():
     sample, curve, *_ = problem("curve")
     scalar = rs.Curve(lambda x, top, half: saturation(x, float(top), float(half)), [40, 1])
-    first, second = (rs.regression(sample, own, n_resamples=20, rng=1) for own in (curve, scalar))
+    first, second = (
+        rs.regression(sample, model, n_resamples=20, rng=1) for model in (curve, scalar)
+    )
     assert_allclose(first.replicates, second.replicates, rtol=1e-6)
 
 
@@ -623,7 +645,7 @@ def test_curve_of_two_predictors_with_a_zero_parameter_matches_least_squares():
     X = frame[["x", "z"]].to_numpy()
     y = frame.y - np.linalg.lstsq(sm.add_constant(X), frame.y)[0][0]
     plane = rs.Curve(lambda X, a, b, c: a + b * X[:, 0] + c * X[:, 1], [1, 1, 1])
-    first, second = (rs.regression((X, y), own, n_resamples=50, rng=1) for own in (plane, None))
+    first, second = (rs.regression((X, y), model, n_resamples=50, rng=1) for model in (plane, None))
     assert_allclose(first.replicates, second.replicates, atol=1e-5)
 
 
@@ -703,7 +725,7 @@ def test_glm_band_is_near_the_wald_band_and_inside_the_range(kind):
 
 
 @pytest.mark.parametrize(
-    ("model", "scheme", "law", "n"),
+    ("model", "scheme", "distribution", "n"),
     [
         (None, rs.Residual(), lambda x: scipy.stats.norm(1 + 2 * x), 20),
         (None, rs.Pairs(), lambda x: scipy.stats.expon(2 * x), 60),
@@ -718,13 +740,15 @@ def test_glm_band_is_near_the_wald_band_and_inside_the_range(kind):
         ),
     ],
 )
-def test_prediction_intervals_hold_new_responses(model, scheme, law, n):
+def test_prediction_intervals_hold_new_responses(model, scheme, distribution, n):
     rng, new, held = np.random.default_rng(0), np.array([0.5, 2]), []
     for _ in range(60):
         x = rng.uniform(0, 2, n)
-        sample = x, law(x).rvs(random_state=rng)
+        sample = x, distribution(x).rvs(random_state=rng)
         fit = rs.regression(sample, model, scheme=scheme, n_resamples=299, rng=rng)
-        held.append(np.diff(law(new).cdf(tuple(fit.prediction_interval(new, 0.9))), axis=0))
+        held.append(
+            np.diff(distribution(new).cdf(tuple(fit.prediction_interval(new, 0.9))), axis=0)
+        )
     assert_allclose(np.mean(held, axis=0), 0.9, atol=0.035)
 
 
@@ -737,11 +761,13 @@ def test_prediction_interval_of_an_interpolating_estimator_allows_for_the_noise(
 
 def test_prediction_interval_allows_for_overdispersed_counts_or_says_so():
     rng = np.random.default_rng(0)
-    x, law = rng.uniform(size=200), scipy.stats.nbinom(2, 0.1)
+    x, distribution = rng.uniform(size=200), scipy.stats.nbinom(2, 0.1)
     model = rs.GLM(family="poisson")
-    fit = rs.regression((x, law.rvs(200, random_state=rng)), model, n_resamples=999, rng=1)
+    fit = rs.regression((x, distribution.rvs(200, random_state=rng)), model, n_resamples=999, rng=1)
     band = fit.prediction_interval([0.5])
-    assert law.cdf(band.high) - law.cdf(band.low - 1) > 0.9 or "dispers" in " ".join(band.notes)
+    assert distribution.cdf(band.high) - distribution.cdf(
+        band.low - 1
+    ) > 0.9 or "dispers" in " ".join(band.notes)
 
 
 @pytest.mark.parametrize("scheme", [rs.Pairs(), rs.Residual(), rs.Wild("plot")], ids=str)
@@ -749,11 +775,11 @@ def test_by_fits_each_group_and_spares_the_rest_when_one_is_too_small(scheme):
     frame = plants(150)
     frame.loc[:1, "soil"] = "peat"
     fit = rs.regression(frame, "y ~ x", by="soil", scheme=scheme, n_resamples=999, rng=1)
-    assert {own["group"] for own in fit.records() if own["reason"]} == {"peat"}
+    assert {row["group"] for row in fit.records() if row["reason"]} == {"peat"}
     for soil in "clay", "sand":
-        peer, own = smf.ols("y ~ x", frame[frame.soil == soil]).fit(), fit.select(group=soil)
-        assert_allclose(own.estimate, peer.params)
-        assert_allclose(own.band([2]).estimate, peer.params @ [1, 2])
+        peer, group = smf.ols("y ~ x", frame[frame.soil == soil]).fit(), fit.select(group=soil)
+        assert_allclose(group.estimate, peer.params)
+        assert_allclose(group.band([2]).estimate, peer.params @ [1, 2])
     with pytest.raises(ValueError, match="select"):
         fit.band([2])
 
@@ -776,9 +802,9 @@ def test_pickling_extending_and_workers_change_nothing(kind, name):
     x[:] = y[:] = 0
     joined = pickle.loads(pickle.dumps(start)).extended(62)
     assert_array_equal(joined.replicates, whole.replicates)
-    assert_array_equal(*(tuple(own.prediction_interval([1], 0.8)) for own in (joined, whole)))
+    assert_array_equal(*(tuple(fit.prediction_interval([1], 0.8)) for fit in (joined, whole)))
     if kind != "estimator":
-        assert_array_equal(*(tuple(own.interval()) for own in (joined, whole)))
+        assert_array_equal(*(tuple(fit.interval()) for fit in (joined, whole)))
 
 
 def test_pickled_formula_remembers_its_transforms():
@@ -826,7 +852,7 @@ def test_wild_uses_held_out_residuals_for_an_estimator_that_overfits():
 def test_classifier_predicts_a_probability_as_the_glm_does():
     sample, glm, *_ = problem("binomial")
     twin = LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-10)
-    first, second = (rs.regression(sample, own, n_resamples=5, rng=1) for own in (glm, twin))
+    first, second = (rs.regression(sample, model, n_resamples=5, rng=1) for model in (glm, twin))
     assert_allclose(second.predict([0.5, 1]).replicates, first.predict([0.5, 1]).replicates, 1e-5)
 
 
@@ -864,7 +890,7 @@ def enzyme(rng, n):
         (enzyme, rs.Curve(saturation, [200, 0.1]), rs.Residual(), 12, [210, 0.065], 0.93, 300),
         (enzyme, rs.Curve(saturation, [200, 0.1]), None, 12, [210, 0.065], 0.93, 300),
     ],
-    ids=["uneven noise", "wild cluster", "cluster", "curve residuals", "curve pairs"],
+    ids=["heteroskedasticity", "wild cluster", "cluster", "curve residuals", "curve pairs"],
 )
 def test_default_interval_covers(population, model, scheme, n, truth, least, trials):
     options = {"n_trials": trials, "n_resamples": 199, "rng": 1}

@@ -67,53 +67,55 @@ def _add_multiple(target: Array, factor: float, source: Array) -> None:
 
 
 @kernel
-def null_terms(signs: Array, scores: Array, pulls: Array, directions: Array) -> Array:
+def null_terms(signs: Array, scores: Array, null_scores: Array, directions: Array) -> Array:
     """Return each wild resample's t statistic as a function of the gap d = estimate − null.
 
     t² is proportional to (a + b·d)² / (c + 2e·d + f·d²); the result (c, 5, B) holds a, b, c, e, f
     (Roodman, MacKinnon, Nielsen and Webb, 2019). The design is orthonormal. signs is (U, B),
-    scores (U, p), the unit directions (c, p), and pulls (c, U, p) each unit's X'X times them.
+    scores (U, p), the unit directions (c, p), and null_scores (c, U, p) each unit's X'X times
+    them: the change in its score for each unit of gap.
     """
     (units, count), p = signs.shape, scores.shape[1]
     out = np.zeros((len(directions), 5, count))
     for first in range(0, count, _BLOCK):
         last = min(first + _BLOCK, count)
-        moved, pulled = np.zeros((p, last - first)), np.zeros((p, last - first))
-        fixed, sloped = np.empty(last - first), np.empty(last - first)
+        shift, shift_per_gap = np.zeros((p, last - first)), np.zeros((p, last - first))
+        fixed, per_gap = np.empty(last - first), np.empty(last - first)
         for u in range(units):
             for j in range(p):
-                _add_multiple(moved[j], scores[u, j], signs[u, first:last])
+                _add_multiple(shift[j], scores[u, j], signs[u, first:last])
         for c, direction in enumerate(directions):
-            pulled[:] = 0.0
+            shift_per_gap[:] = 0.0
             for u in range(units):
                 for j in range(p):
-                    _add_multiple(pulled[j], pulls[c, u, j], signs[u, first:last])
+                    _add_multiple(shift_per_gap[j], null_scores[c, u, j], signs[u, first:last])
             for j in range(p):
-                _add_multiple(out[c, 0, first:last], direction[j], moved[j])
-                _add_multiple(out[c, 1, first:last], direction[j], pulled[j])
-            squares, products, slopes = out[c, 2, first:], out[c, 3, first:], out[c, 4, first:]
+                _add_multiple(out[c, 0, first:last], direction[j], shift[j])
+                _add_multiple(out[c, 1, first:last], direction[j], shift_per_gap[j])
+            constant, linear, quadratic = out[c, 2, first:], out[c, 3, first:], out[c, 4, first:]
             for u in range(units):
-                own = own_slope = 0.0
+                unit_fixed = unit_per_gap = 0.0
                 for j in range(p):
-                    own += direction[j] * scores[u, j]
-                    own_slope += direction[j] * pulls[c, u, j]
+                    unit_fixed += direction[j] * scores[u, j]
+                    unit_per_gap += direction[j] * null_scores[c, u, j]
                 sign = signs[u, first:last]
                 for b in range(len(sign)):
-                    fixed[b], sloped[b] = own * sign[b], own_slope * sign[b]
+                    fixed[b], per_gap[b] = unit_fixed * sign[b], unit_per_gap * sign[b]
                 for j in range(p):
-                    _add_multiple(fixed, -pulls[c, u, j], moved[j])
-                    _add_multiple(sloped, -pulls[c, u, j], pulled[j])
+                    _add_multiple(fixed, -null_scores[c, u, j], shift[j])
+                    _add_multiple(per_gap, -null_scores[c, u, j], shift_per_gap[j])
                 for b in range(len(sign)):
-                    squares[b] += fixed[b] * fixed[b]
-                    products[b] += fixed[b] * sloped[b]
-                    slopes[b] += sloped[b] * sloped[b]
+                    constant[b] += fixed[b] * fixed[b]
+                    linear[b] += fixed[b] * per_gap[b]
+                    quadratic[b] += per_gap[b] * per_gap[b]
     return out
 
 
 @reduction
 def _as_extreme(terms: Array, gap: float, observed: float) -> int:
     a, b, c, e, f = terms[0], terms[1], terms[2], terms[3], terms[4]
-    bar, count = gap * gap / observed * (1 - 2e-9), 0  # ties count, whatever the rounding
+    bar = gap * gap / observed * (1 - 2e-9)  # ties count, whatever the rounding
+    count = 0
     for i in range(len(a)):
         count += (a[i] + b[i] * gap) ** 2 >= bar * (c[i] + gap * (2 * e[i] + gap * f[i]))
     return count

@@ -123,8 +123,8 @@ class _Folds:
             for train, test in splitter.split():  # these name rows of the data
                 yield _positions(origins.rows, train), _positions(origins.rows, test)
             return
-        design = origins.rows if origins.clusters is None else origins.clusters
-        distinct, firsts = np.unique(design, return_index=True)
+        units = origins.rows if origins.clusters is None else origins.clusters
+        distinct, firsts = np.unique(units, return_index=True)
         if isinstance(splitter, model_selection.KFold | model_selection.StratifiedKFold):
             splitter = copy.copy(splitter)
             splitter.n_splits = min(splitter.n_splits, len(distinct))
@@ -133,14 +133,14 @@ class _Folds:
             balanced = model_selection.StratifiedGroupKFold(
                 splitter.n_splits, shuffle=splitter.shuffle, random_state=splitter.random_state
             )
-            yield from balanced.split(design, response, design)
+            yield from balanced.split(units, response, units)
             return
         for train, test in splitter.split(distinct, None if response is None else response[firsts]):
-            yield _positions(design, distinct[train]), _positions(design, distinct[test])
+            yield _positions(units, distinct[train]), _positions(units, distinct[test])
 
 
-def _positions(design: Array, chosen: Array) -> Array:
-    return np.flatnonzero(np.isin(design, chosen))
+def _positions(units: Array, chosen: Array) -> Array:
+    return np.flatnonzero(np.isin(units, chosen))
 
 
 class _LeavesCopiesOut:

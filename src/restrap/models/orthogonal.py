@@ -42,7 +42,7 @@ def _product(left: Array, right: Array) -> Array:
 def orthogonalised(
     predictors: Array, root_weights: Any, names: Sequence[str], *, any_rank: bool = False
 ) -> tuple[Coordinates, Array]:
-    """Factor a design by QR after centring it; also give its weighted orthonormal rows (r, n)."""
+    """Factor a design by QR after centring it; also return its weighted orthonormal rows (r, n)."""
     first, p = predictors[0], predictors.shape[1]
     level = (predictors == first).all(axis=0)
     fixed = np.flatnonzero(level & (first != 0))[:1]

@@ -111,10 +111,14 @@ def _iterate(
         else:
             trial = solutions[active] + _damped_step(current, damping)
             tried = expand(trial, *data)
-            better = np.less(tried.deviance, current.deviance)
+            assert tried.deviance is not None
+            better = tried.deviance < current.deviance
             solutions[active[better]] = trial[better]
-            pairs = zip(tried, current, strict=True)
-            current = Expansion(*(np.where(better, new, old) for new, old in pairs))
+            current = Expansion(
+                np.where(better, tried.score, current.score),
+                np.where(better, tried.curvature, current.curvature),
+                np.where(better, tried.deviance, current.deviance),
+            )
             damping = np.where(better, damping / 4, np.maximum(damping * 8, 1e-3))
     return Maxima(solutions, curvatures, converged)
 

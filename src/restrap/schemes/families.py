@@ -128,10 +128,10 @@ def _attempt(
     family: Any,
     values: Array,
     options: dict[str, Any],
-    design: tuple[float, float],
+    units: tuple[float, float],
 ) -> _Attempt:
     """Fit the values in some units, given by an origin and a length, and judge the outcome."""
-    origin, unit = design
+    origin, unit = units
     search, held = _Search(), _held(family, options)
     options = {"optimizer": search, **options}
     if "loc" in held:
