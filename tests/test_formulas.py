@@ -1,8 +1,11 @@
 """What columns mean inside a formula: their types, new data, groups and levels that vanish."""
 
 import datetime
+import enum
 import json
 import pickle
+import subprocess
+import sys
 from decimal import Decimal
 
 import numpy as np
@@ -225,6 +228,72 @@ def test_days_since_the_first_date_count_from_the_fitted_data():
     fit = rs.regression(frame, "y ~ I((when - when.min()).dt.days)", **FEW)
     line = least_squares(frame.y, np.resize([0, 1, 4], N))
     assert_allclose(fit.predict({"when": ["2024-03-11"]}).estimate, line @ [1, 10])
+
+
+@pytest.mark.parametrize("term", ["C(count)", "C(count / 2)", "C(z > 0)", "I(soil.str.upper())"])
+def test_levels_are_sorted_whatever_comes_first(term):
+    frame = sample().sort_values(["soil", "count", "z"], ascending=False)
+    fit, peer = rs.regression(frame, f"y ~ {term}", **FEW), smf.ols(f"y ~ {term}", frame).fit()
+    assert_allclose(fit.estimate, peer.params)
+
+
+def test_levels_need_no_order():
+    soils = enum.Enum("Soil", ["clay", "loam", "sand"])
+    frame = sample().assign(kind=lambda d: [soils[name] for name in d.soil])
+    expected = smf.ols("y ~ soil", frame).fit().params
+    assert_allclose(rs.regression(frame, "y ~ kind", **FEW).estimate, expected)
+
+
+def test_formula_remembers_nothing_from_earlier_data():
+    first = sample()
+    second = first[first.soil != "clay"].assign(x=lambda d: d.x**2, z=lambda d: d.site)
+    for frame in first, second:
+        formula = "y ~ soil + z + center(x) + I((x - x.mean())**2)"
+        expected = smf.ols(formula, frame).fit().params
+        assert_allclose(rs.regression(frame, formula, **FEW).estimate, expected)
+    for columns in ["x"], ["z", "x"]:
+        assert rs.regression(first[["y", *columns]], "y ~ .", **FEW).names[1:] == columns
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It caps memory as Linux does.")
+def test_model_too_wide_for_the_memory_is_refused_with_its_need():
+    script = """
+import resource, time, numpy as np, pandas as pd, restrap as rs
+row = np.arange(100_000)
+x, y = np.random.default_rng(0).random((2, len(row)))
+frame = pd.DataFrame({"x": x, "y": y, "id": row // 2, "a": row % 200, "b": row // 500})
+frame["name"] = frame.id.astype(str)
+rs.regression(frame[:400], rs.GLM("y ~ C(b)", family="gamma"), n_resamples=9)
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**29,) * 2)
+for rows, model, by in [
+    (100_000, "y ~ x + C(id)", None),
+    (100_000, "y ~ x + name", None),
+    (100_000, "y ~ x + C(id, Sum)", None),
+    (100_000, "y ~ x + name", "a"),
+    (100_000, "y ~ 0 + C(a):C(b)", None),
+    (2000, "y ~ C(id)", None),  # the matrix fits, and the products of its columns do not
+    (10_000, rs.GLM("y ~ C(a)", family="gamma"), None),
+]:
+    began = time.process_time()
+    try:
+        rs.regression(frame[:rows], model, by=by)
+    except ValueError as error:
+        assert time.process_time() - began < 5
+        print(error)
+small_groups = rs.regression(frame[:2000], "y ~ C(id)", by=row[:2000] // 100, n_resamples=2)
+print(len(small_groups.select(group=0).names))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert not done.returncode, done.stderr
+    *messages, width = done.stdout.splitlines()
+    counts = [50_001, 50_001, 50_001, 50_001, 40_000, 1000, 200]
+    for message, count in zip(messages, counts, strict=True):
+        assert "GB are free" in message
+        assert f"{count:,} columns" in message
+    assert "C(id) makes 49,999" in messages[0]
+    assert "rs.Cluster" in messages[0]
+    assert width == "50"
 
 
 # Names

@@ -6,9 +6,12 @@ formula means that, so a term is rewritten before it is evaluated. It keeps its 
 
 import ast
 import builtins
+import copy
+import functools
 import operator
 import re
 from collections.abc import Collection
+from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +38,8 @@ def alias(column: str) -> str:
     return "_column_" + column.encode().hex()
 
 
-def resolved(code: str, known: Collection[Any]) -> Expression:
+@functools.lru_cache(maxsize=256)
+def resolved(code: str, known: tuple[Any, ...]) -> Expression:
     """Find the columns in code. The known names settle whether a.b is a column or part of a."""
 
     def quoted(match: re.Match[str]) -> str:
@@ -116,9 +120,15 @@ class _Resolver(ast.NodeTransformer):
         return node
 
 
-def rewritten(tree: ast.expr) -> str:
-    """Return code that calls OPERATIONS, and _summary(key, value) on the result of each call."""
-    return ast.unparse(_Rewriter().visit(tree))
+@functools.lru_cache(maxsize=256)
+def compiled(code: str, known: tuple[Any, ...]) -> tuple[CodeType, list[str]]:
+    """Return a term's code, ready to evaluate, and the columns that it reads.
+
+    It uses OPERATIONS, and makes each call as _apply(the call's text, function, arguments).
+    """
+    tree, columns = resolved(code, known)
+    rewritten = _Rewriter().visit(copy.deepcopy(tree))
+    return compile(ast.unparse(rewritten), "<formula>", "eval"), columns
 
 
 def _call(name: str, *arguments: ast.expr) -> ast.Call:
@@ -130,7 +140,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, ast.Lambda) or hasattr(node, "generators"):
-            return node  # plain Python, in a scope that cannot see our operations
+            return node  # plain Python, whose calls on single values are not summaries
         outside = self.makes_levels
         if called(node) in _MAKE_LEVELS or isinstance(node, ast.Compare):
             self.makes_levels = not isinstance(node, ast.Compare)
@@ -155,8 +165,7 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        # In hexadecimal, since Formulaic mishandles quotes within a stateful transform.
-        key = ast.Constant(ast.unparse(node).encode().hex())
+        key = ast.Constant(ast.unparse(node))
         self.generic_visit(node)
         if not self.makes_levels and called(node) not in _CANNOT_OVERFLOW:
             node.args = [
@@ -165,7 +174,7 @@ class _Rewriter(ast.NodeTransformer):
             ]
             if isinstance(node.func, ast.Attribute):
                 node.func.value = _call("_real", node.func.value)
-        return _call("_summary", key, node)
+        return ast.Call(ast.Name("_apply", ast.Load()), [key, node.func, *node.args], node.keywords)
 
 
 def _is_whole(operand: Any) -> bool:

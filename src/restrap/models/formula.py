@@ -1,6 +1,7 @@
 """Formulas, through Formulaic, with errors that name the cause."""
 
 import ast
+import functools
 import itertools
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -9,13 +10,18 @@ from typing import Any
 import numpy as np
 
 from restrap.models.expressions import Expression, alias, called, resolved
-from restrap.models.kinds import kind_of
+from restrap.models.kinds import Columns, kind_of
 
 _ROW_WISE = {"C", "I", "Treatment", "abs", "exp", "exp2", "exp10", "log", "log2", "log10"}
 
 
 def parsed(formula: str, free: Sequence[str]) -> Any:
     """Parse a formula, in which a dot stands for the free columns that are not in the response."""
+    return _parsed(formula, tuple(free))
+
+
+@functools.lru_cache(maxsize=64)
+def _parsed(formula: str, free: tuple[str, ...]) -> Any:
     import formulaic
 
     try:
@@ -35,7 +41,7 @@ def _factors(terms: Iterable[Any], known: Collection[Any]) -> Iterator[Expressio
     for term in terms:
         for factor in term.factors:
             if factor.eval_method.value == "python":
-                yield resolved(factor.expr, known)
+                yield resolved(factor.expr, tuple(known))
             elif factor.eval_method.value == "lookup":
                 yield Expression(ast.Name(alias(factor.expr)), [factor.expr])
 
@@ -78,16 +84,17 @@ def columns_with_levels(terms: Iterable[Any], frame: Any) -> set[str]:
     return found
 
 
-def matrices(terms: Any, frame: Any) -> Any:
-    """Evaluate a parsed or fitted formula on a pandas frame."""
+def matrices(terms: Any, data: Columns, *, refitted: bool = True) -> Any:
+    """Evaluate a parsed or fitted formula, if there is memory for it and for any refits."""
     import formulaic
 
     from restrap.models.materializer import Materializer
 
+    materializer = Materializer(data, refitted=refitted)
     with warnings.catch_warnings():
         warnings.simplefilter("error", formulaic.errors.DataMismatchWarning)
         try:
-            return Materializer(frame).get_model_matrix(terms, na_action="ignore", output="numpy")
+            return materializer.get_model_matrix(terms, na_action="ignore", output="numpy")
         except formulaic.errors.DataMismatchWarning as warning:
             raise ValueError(f"A level was not in the fitted data. {warning}") from None
         except formulaic.errors.FormulaicError as error:

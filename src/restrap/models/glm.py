@@ -24,6 +24,7 @@ from restrap.models.base import (
 from restrap.models.estimable import NullSpaces
 from restrap.models.least_squares import rowwise
 from restrap.models.matrix import Y
+from restrap.models.memory import check_products_fit
 from restrap.models.orthogonal import Coordinates
 from restrap.models.solve import Expansion, maximise
 from restrap.schemes.batch import Batch
@@ -171,6 +172,7 @@ class _GeneralisedFit(Fit):
         check_range(dataset, Y, title, family.least_response, family.traits.high)
         y, n = dataset.finite(Y)[0], dataset.size
         self._prior = weights_of(dataset)
+        check_products_fit(n, len(model.parameter_names))
         self.coordinates, rows = self._orthogonalised(model, 1.0)
         self.parameters = len(rows)
         # Scaled so that a step of 1 in any coordinate moves the linear predictor by about 1.

@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,48 @@ _KINDS = {  # by the name that pandas infers; anything else is text
     "period": "periods",
     "time": "times of day",
 }
+_WIDEST = {"b": np.int64, "i": np.int64, "u": np.uint64, "f": np.float64}  # by NumPy's kind
+
+
+class Columns(NamedTuple):
+    """Arrays by name, NumPy's or pandas', and their length: a frame without its overhead."""
+
+    values: dict[str, Any]
+    size: int
+
+    @classmethod
+    def read(cls, reader: ColumnReader, names: Sequence[str]) -> tuple["Columns", Array]:
+        """Return the complete rows of some columns, in plain types, and those rows."""
+        complete, rows = reader.complete_frame(names)
+        return cls({name: _plain(complete[name]) for name in names}, len(rows)), rows
+
+    @classmethod
+    def of_frame(cls, frame: Any) -> "Columns":
+        return cls({name: as_array(column) for name, column in frame.items()}, len(frame))
+
+    def take(self, rows: Array, names: Sequence[str]) -> "Columns":
+        """Return some rows of some columns."""
+        return Columns({name: self.values[name][rows] for name in names}, len(rows))
+
+    def frame(self) -> Any:
+        """Return the columns as a pandas frame."""
+        import pandas as pd
+
+        series = {name: as_series(values) for name, values in self.values.items()}
+        return pd.DataFrame(series, pd.RangeIndex(self.size))
+
+
+def as_series(values: Any) -> Any:
+    """Return an array as a pandas Series of the same type."""
+    import pandas as pd
+
+    return pd.Series(values, dtype=values.dtype)
+
+
+def as_array(column: Any) -> Any:
+    """Return a copy of a Series' values, as a NumPy array if they are numbers or objects."""
+    is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
+    return column.to_numpy(copy=True) if is_plain else column.array.copy()
 
 
 def kind_of(values: Any) -> str:
@@ -44,14 +86,12 @@ def as_real(values: Any) -> Any:
 
 def variables(reader: ColumnReader, names: Sequence[str]) -> tuple[Any, Array]:
     """Return a frame of the complete rows of some columns, in plain types, and those rows."""
-    frame, rows = reader.complete_frame(names)
-    for name, column in frame.items():
-        frame[name] = _plain(column)
-    return frame, rows
+    columns, rows = Columns.read(reader, names)
+    return columns.frame(), rows
 
 
 def _plain(column: Any) -> Any:
-    """Return a column in a type that means the same whichever library it came from."""
+    """Return a Series as an array, in a type that means the same whatever its library."""
     import pandas as pd
 
     if isinstance(column.dtype, pd.ArrowDtype):
@@ -60,15 +100,17 @@ def _plain(column: Any) -> Any:
         column = pa.array(column).to_pandas(date_as_object=False)
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = column.cat.categories
-        is_nullable = isinstance(levels.dtype, pd.ArrowDtype | pd.StringDtype)
-        return column.cat.rename_categories(levels.astype(object)) if is_nullable else column
-    if column.dtype == object and all(isinstance(v, numbers.Real | Decimal) for v in column):
-        column = pd.Series(list(map(_int_or_float, column)))
-    column = column.infer_objects()
+        if isinstance(levels.dtype, pd.ArrowDtype | pd.StringDtype):
+            return column.array.rename_categories(levels.astype(object))
+    if column.dtype == object:
+        if all(isinstance(value, numbers.Real | Decimal) for value in column):
+            column = pd.Series(list(map(_int_or_float, column)))
+        column = column.infer_objects()
     if isinstance(column.dtype, pd.StringDtype):
-        return column.astype(object)  # the form that Formulaic knows as text
-    widest = {"b": np.int64, "i": np.int64, "u": np.uint64, "f": np.float64}
-    return column.astype(widest.get(column.dtype.kind, column.dtype))
+        return np.array(column.array, object)
+    if column.dtype.kind in _WIDEST:
+        return column.to_numpy(_WIDEST[column.dtype.kind], copy=True)
+    return as_array(column)
 
 
 def _int_or_float(number: Any) -> int | float:
@@ -96,10 +138,10 @@ def _like(column: Any, fitted: Any) -> Any:
     import pandas as pd
 
     if kind_of(column) == "categories":
-        column = _plain(column.astype(object))
+        column = as_series(_plain(column.astype(object)))
     given, wanted = kind_of(column), kind_of(fitted)
     if wanted == "categories":
-        levels = _plain(pd.Series(fitted.cat.categories))
+        levels = as_series(_plain(pd.Series(fitted.cat.categories)))
         codes = pd.Index(levels).get_indexer(
             column if kind_of(levels) == "intervals" else _like(column, levels)
         )

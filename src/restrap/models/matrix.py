@@ -1,5 +1,6 @@
 """From a formula, or from (X, y), to a matrix of predictors and a response."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from restrap.data.members import library_of
 from restrap.data.reader import ColumnReader, Position
 from restrap.errors import one_of
 from restrap.models import formula, kinds
+from restrap.models.kinds import Columns
 
 X, Y, VARIABLE = "predictors", "response", "variable"
 ROW = "row"  # each row's place in the user's data
@@ -32,7 +34,7 @@ def predictor_names(reader: ColumnReader) -> list[str]:
     """Name those columns."""
     given = reader.names[:-1]
     unnamed = ["x"] if len(given) == 1 else [f"x{j}" for j in range(len(given))]
-    return [own if name is None else str(name) for name, own in zip(given, unnamed, strict=True)]
+    return [unnamed[j] if name is None else str(name) for j, name in enumerate(given)]
 
 
 def free_names(reader: ColumnReader) -> list[str]:
@@ -58,11 +60,11 @@ class ModelMatrix:
     labels: Any = None  # the user's own names of the columns behind the predictors, if any
     spec: Any = None  # Formulaic's, if there was a formula
     variable: str | None = None  # the one numeric column that all of its terms come from
-    witnesses: Any = None  # a few fitted rows: a frame of those columns, and their predictors
-    # Where each by-group must evaluate the formula for itself: its terms and columns, and then
-    # the outcome.
+    witnesses: Any = None  # a few fitted rows: their Columns, and their predictors
+    # Where each by-group must evaluate the formula for itself: its terms, the complete rows'
+    # columns and their places in the user's data, and then the outcome.
     terms: Any = None
-    frame: Any = None
+    complete: tuple[Columns, Array] | None = None
     matrices: Matrices | None = None
 
     @classmethod
@@ -71,9 +73,9 @@ class ModelMatrix:
         labels = [reader.names[j] for j in columns]
         flat = len(columns) == 1 and np.ndim(reader.members[0].content) < 2
         names = predictor_names(reader)
-        model_matrix = cls(
-            ["Intercept"] * intercept + names, intercept, flat, None if None in labels else labels
-        )
+        if intercept:
+            names = ["Intercept", *names]
+        model_matrix = cls(names, intercept, flat, None if None in labels else labels)
         reader.add(X, model_matrix._matrix(reader, columns), "the predictors")
         reader.add(Y, reader.floats(Position(len(columns))), "the response")
         return model_matrix
@@ -82,11 +84,11 @@ class ModelMatrix:
     def of_formula(cls, reader: ColumnReader, text: str, spec: Any = None) -> "ModelMatrix":
         """Build the design on the complete rows, so that dropped rows leave no empty level."""
         terms = formula.parsed(text, free_names(reader))
+        all_terms = formula.both_sides(terms)
         used = formula.columns(terms.rhs, reader.names)
-        frame, rows = kinds.variables(
-            reader, formula.columns(formula.both_sides(terms), reader.names)
-        )
-        response, predictors = formula.matrices(spec or terms, frame)
+        columns, rows = Columns.read(reader, formula.columns(all_terms, reader.names))
+        grouped = spec is None and BY in reader.levels
+        response, predictors = formula.matrices(spec or terms, columns, refitted=not grouped)
         formula.check(text, response, predictors)
 
         def add(key: str, matrix: Array) -> None:
@@ -96,39 +98,38 @@ class ModelMatrix:
 
         add(X, np.asarray(predictors))
         add(Y, np.asarray(response)[:, 0])
-        model_matrix = cls([], labels=used)._fitted_to(frame, response, predictors)
+        model_matrix = cls([], labels=used)._fitted_to(columns, response, predictors)
         states = model_matrix.spec.rhs.encoder_state.values()
         has_levels = any(kind.value == "categorical" for kind, _ in states)
-        if len(used) == 1 and not has_levels and frame[used[0]].dtype.kind in "iuf":
+        if len(used) == 1 and not has_levels and columns.values[used[0]].dtype.kind in "iuf":
             model_matrix = replace(model_matrix, variable=used[0])
             if used[0] not in model_matrix.names:
-                add(VARIABLE, frame[used[0]].to_numpy())
-        grouped = spec is None and BY in reader.levels
-        if grouped and (
-            has_levels or not formula.is_row_wise(formula.both_sides(terms), reader.names)
-        ):
+                add(VARIABLE, columns.values[used[0]])
+        if grouped and (has_levels or not formula.is_row_wise(all_terms, reader.names)):
             reader.add(ROW, np.arange(reader.size), "the rows")
-            model_matrix = replace(model_matrix, terms=terms, frame=frame.set_axis(rows))
+            model_matrix = replace(model_matrix, terms=terms, complete=(columns, rows))
         return model_matrix
 
-    def _fitted_to(self, frame: Any, response: Any, predictors: Any) -> "ModelMatrix":
+    def _fitted_to(self, columns: Columns, response: Any, predictors: Any) -> "ModelMatrix":
         import formulaic
 
         spec = formulaic.ModelSpecs(lhs=response.model_spec, rhs=predictors.model_spec)
-        few = np.arange(0, len(frame), -(-len(frame) // _WITNESSES))
-        witnesses = frame.take(few)[self.labels], np.asarray(predictors)[few]
+        few = np.arange(0, columns.size, math.ceil(columns.size / _WITNESSES))
+        witnesses = columns.take(few, self.labels), np.asarray(predictors)[few]
         return replace(self, names=list(spec.rhs.column_names), spec=spec, witnesses=witnesses)
 
     def pinned(self, dataset: Dataset) -> "ModelMatrix":
         """Return the design of a by-group, whose levels and transforms are its own."""
-        if self.frame is None:
+        if self.complete is None:
             return self
+        columns, complete_rows = self.complete
         rows = np.unique(dataset[ROW][0])
-        frame = self.frame.loc[rows].reset_index(drop=True)
-        response, predictors = formula.matrices(self.terms, frame)
+        columns = columns.take(complete_rows.searchsorted(rows), list(columns.values))
+        response, predictors = formula.matrices(self.terms, columns)
         formula.check(str(self.terms), response, predictors)
         matrices = Matrices(rows, np.asarray(predictors), np.asarray(response)[:, 0])
-        return replace(self, frame=None, matrices=matrices)._fitted_to(frame, response, predictors)
+        settled = replace(self, complete=None, matrices=matrices)
+        return settled._fitted_to(columns, response, predictors)
 
     def within_group(self, dataset: Dataset) -> Dataset:
         """Return a group's table, or a resample of it, with the group's own matrices."""
@@ -156,10 +157,9 @@ class ModelMatrix:
         if self._is_labelled_row(new):
             new = {label: [value] for label, value in new.items()}
         if isinstance(new, dict):
-            new = dict(
-                zip(new, np.broadcast_arrays(*map(np.atleast_1d, new.values())), strict=True)
-            )
-        reader, values = (self._of_arrays if self.spec is None else self._of_table)(new)
+            columns = np.broadcast_arrays(*map(np.atleast_1d, new.values()))
+            new = dict(zip(new, columns, strict=True))
+        reader, values = self._of_arrays(new) if self.spec is None else self._of_table(new)
         if len(values) < reader.size or not np.isfinite(values).all():
             raise ValueError("new_x has missing or infinite values; remove those rows.")
         return values
@@ -177,12 +177,15 @@ class ModelMatrix:
         is_table = isinstance(new, Mapping) or hasattr(new, "columns")
         if len(self.labels) == 1 and not is_table:
             new = {self.labels[0]: np.ravel(new)}
-        reader, (fitted, expected) = ColumnReader(new), self.witnesses
+        witnesses, expected = self.witnesses
+        reader, fitted = ColumnReader(new), witnesses.frame()
         frame = kinds.cast(kinds.variables(reader, self.labels)[0], fitted)
-        values = np.asarray(formula.matrices(self.spec.rhs, frame), float)
+        values = np.asarray(formula.matrices(self.spec.rhs, Columns.of_frame(frame)), float)
         # A point's terms must not change with the company that it keeps.
-        together = formula.matrices(self.spec.rhs, kinds.concatenated([fitted, frame]))
-        apart, rounding = np.vstack([expected, values]), 1e-9 * np.abs(expected).max(axis=0)
+        joined = Columns.of_frame(kinds.concatenated([fitted, frame]))
+        together = formula.matrices(self.spec.rhs, joined)
+        apart = np.vstack([expected, values])
+        rounding = 1e-9 * np.abs(expected).max(axis=0)
         changed = ~np.isclose(together, apart, 1e-9, rounding, equal_nan=True).all(axis=0)
         if changed.any():
             raise ValueError(
