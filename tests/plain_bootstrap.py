@@ -132,6 +132,12 @@ def clustered(rows, cluster, strata):
     return draw
 
 
+def variance_correction(rows, cluster, strata):
+    """Return n / (n - 1) for the least and the greatest number n of units in a stratum."""
+    units = rows.groupby(strata)[cluster].nunique() if cluster else rows.groupby(strata).size()
+    return units.max() / (units.max() - 1), units.min() / (units.min() - 1)
+
+
 def blocks(rows, length, kind, strata):
     members = split(rows, strata)
 

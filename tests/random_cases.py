@@ -42,7 +42,7 @@ def is_difference(case):
 def has_a_clear_size(case):
     """Whether the documentation says how many rows a resample's total is taken over."""
     gaps_in_time = case.scheme == "Blocks" and case.nan_policy
-    return case.verb == "bootstrap" and not (case.by or case.scheme == "Poisson" or gaps_in_time)
+    return not (case.scheme == "Poisson" or gaps_in_time)
 
 
 PARTS = {
@@ -148,6 +148,7 @@ class Case:
     weights: str | None  # Which parts of the call have weights: "all" or "some".
     nan_policy: str | None  # None: no column in use has a missing value.
     contrast: str | None = None
+    shared: bool | None = None  # Whether each user has rows in both sites.
     paired: bool | None = None  # Whether each user has rows in both arms.
     strata: bool | None = None
     clustered: bool | None = None  # For Wild.
@@ -179,6 +180,16 @@ class Case:
         if self.formula:
             return [RESPONSES[self.family], *FORMULAS[self.formula][0].split()]
         return sorted({column for part in self.parts for column in PARTS[part].columns.split()})
+
+    @property
+    def has_total(self):
+        """Whether groups' sizes vary, which they do unless each group is a time series."""
+        return "sum" in (self.parts or ()) and self.scheme != "Blocks"
+
+    @property
+    def is_survey(self):
+        """Whether strata cut across the sites, whose share of each then varies."""
+        return self.verb != "compare" and bool(self.scheme == "Stratified" or self.strata)
 
     def is_weighted(self, part):
         """Whether a part has weights. With "some", the first built-in in the alphabet does."""
@@ -220,6 +231,8 @@ def draw_case(seed):
         case = draw_model(case, rng)
     else:
         case = draw_parts(case, rng)
+    if case.by and scheme == "Cluster" and not case.paired:
+        case = dataclasses.replace(case, shared=pick(rng, [False, True, True]))
     return draw_presentation(case, rng)
 
 
@@ -285,6 +298,8 @@ def make_data(case):
     visit = pd.Series(user).groupby(user).cumcount().to_numpy()
     site, stratum = user % n_sites, user // 4 % 3
     arm = (visit if case.paired else user // n_sites) % n_arms
+    if case.shared:
+        site = visit % n_sites
 
     def noise():
         return 0.8 * rng.normal(size=n_users)[user] + 0.6 * rng.normal(size=n)
@@ -304,7 +319,7 @@ def make_data(case):
         "unused": np.where(rng.random(n) < 0.3, np.nan, 1),
     }).astype(float)  # fmt: skip
 
-    # A user's first two rows stay whole, so no user vanishes from an arm.
+    # A user's first two rows stay whole, so no user vanishes from an arm or a site.
     spare = visit >= 2
     rows.loc[spare & (rng.random(n) < 0.3), "w"] = 0
     for column in ["x", "y", "hit", "f"]:

@@ -114,35 +114,43 @@ def summarise(case, result):
 # The case as a plain loop.
 
 
-def plain_analysis(case, rows):
-    """Return one site's rows, the statistic as a function of rows, and the drawing function."""
-    kept = rows[case.columns].notna().all(axis=1)
+def prepared(case, rows):
+    """Return one site's rows, with a column "has <part>" that marks those which a part uses."""
     if case.weights == "all":
-        rows, kept = rows[rows.w > 0], kept[rows.w > 0]
-    # Under Blocks, an omitted row keeps its place in time, and has no mass.
-    rows = rows.assign(
-        mass=kept.astype(float), next_y=rows.y.where(kept).groupby(rows.arm).shift(-1)
-    )
+        rows = rows[rows.w > 0]
+    reads = {name: PARTS[name].columns.split() for name in case.parts or ()}
+    used = {
+        f"has {name}": rows[columns].notna().all(axis=1)
+        for name, columns in (reads or {"model": case.columns}).items()
+    }
+    kept = pd.DataFrame(used).any(axis=1)
+    rows = rows.assign(**used, mass=1.0, next_y=rows.y.groupby(rows.arm).shift(-1))
     if case.formula:
         design = pd.DataFrame({"Intercept": 1, **FORMULAS[case.formula][1](rows[kept])})
-        terms = list(design)
-        predictors = [f"term {term}" for term in terms]
-        rows[predictors] = design.astype(float)
-    if case.scheme != "Blocks":
-        rows = rows[kept]
+        rows[[f"term {term}" for term in design]] = design.astype(float)
+    # Under Blocks, an omitted row keeps its place in time. For a sum, it is still drawn.
+    return rows if case.scheme == "Blocks" or "sum" in (case.parts or ()) else rows[kept]
+
+
+def predictors_of(rows):
+    return [name for name in rows if name.startswith("term ") and rows[name].notna().any()]
+
+
+def plain_statistic(case, site, predictors):
+    """Return one site's statistic, as a function of rows."""
 
     def values(rows, among):
-        mass = rows["mass"].to_numpy() * among
+        mass = rows["mass"].to_numpy() * among * (rows["site"].to_numpy() == site)
         weights = mass * rows["w"].to_numpy() if case.weights else mass
         if case.formula:
-            used = weights > 0
+            used = (weights > 0) & rows["has model"].to_numpy()
             matrix = np.column_stack([rows[name].to_numpy()[used] for name in predictors])
             y = rows[RESPONSES[case.family]].to_numpy()[used]
             fit = plain.coefficients(matrix, y, weights[used], case.family)
-            return dict(zip(terms, fit, strict=True))
+            return {name.removeprefix("term "): b for name, b in zip(predictors, fit, strict=True)}
         found = {}
         for name in case.parts:
-            w = weights if case.is_weighted(name) else mass
+            w = (weights if case.is_weighted(name) else mass) * rows[f"has {name}"].to_numpy()
             names = ["y", "next_y"] if name == "autocorrelation" else PARTS[name].columns.split()
             found[name] = PARTS[name].plain(*(rows[c].to_numpy()[w > 0] for c in names), w[w > 0])
         return found
@@ -154,19 +162,33 @@ def plain_analysis(case, rows):
         contrast = np.divide if case.contrast == "ratio" else np.subtract
         return {name: contrast(other[name], baseline[name]) for name in baseline}
 
+    return statistic
+
+
+def strata_of(case):
+    """Return the labels within which rows or clusters are drawn."""
+    named = ["stratum"] * (case.scheme == "Stratified" or bool(case.strata))
+    if case.has_total:
+        return named
+    is_spanned = case.paired and case.scheme == "Cluster"
+    return named + ["arm"] * (not is_spanned)
+
+
+def plain_scheme(case, rows):
+    """Return the function that draws a resample of these rows."""
     w = rows.w.to_numpy() if case.weights else np.ones(len(rows))
-    cluster_strata = ["stratum"] * bool(case.strata) + ["arm"] * (not case.paired)
+    predictors, cluster = predictors_of(rows), "user" if case.clustered else None
     schemes = {
-        "IID": lambda: plain.stratified(rows, ["arm"]),
-        "Stratified": lambda: plain.stratified(rows, ["arm", "stratum"]),
-        "Cluster": lambda: plain.clustered(rows, "user", cluster_strata),
+        "IID": lambda: plain.stratified(rows, strata_of(case)),
+        "Stratified": lambda: plain.stratified(rows, strata_of(case)),
+        "Cluster": lambda: plain.clustered(rows, "user", strata_of(case)),
         "Blocks": lambda: plain.blocks(rows, *case.blocks, ["arm"]),
         "Bayesian": lambda: plain.bayesian(rows),
         "Poisson": lambda: plain.poisson(rows),
-        "Wild": lambda: plain.wild(rows, predictors, w, "user" if case.clustered else None),
+        "Wild": lambda: plain.wild(rows, predictors, w, cluster),
         "Residual": lambda: plain.residual(rows, predictors, w),
     }
-    return rows, statistic, schemes[case.scheme]()
+    return schemes[case.scheme]()
 
 
 class PlainBootstrap:
@@ -174,25 +196,32 @@ class PlainBootstrap:
 
     def __init__(self, case):
         self.rng = np.random.default_rng([case.seed, 2])
-        self.sites = {
-            int(site): plain_analysis(case, rows) for site, rows in make_data(case).groupby("site")
+        sites = {int(site): prepared(case, rows) for site, rows in make_data(case).groupby("site")}
+        self.statistics = {
+            site: plain_statistic(case, site, predictors_of(rows)) for site, rows in sites.items()
         }
         self.estimates = {
             (site, name): value
-            for site, (rows, statistic, _) in self.sites.items()
-            for name, value in statistic(rows).items()
+            for site, rows in sites.items()
+            for name, value in self.statistics[site](rows).items()
         }
+        self.used = sites
+        # Sites are drawn together if they share clusters, or if their sizes vary.
+        self.is_joint = case.shared or case.has_total or case.is_survey
+        self.drawn = dict.fromkeys(sites, pd.concat(sites.values())) if self.is_joint else sites
+        self.draws = {site: plain_scheme(case, rows) for site, rows in self.drawn.items()}
         self.replicates = {key: [] for key in self.estimates}
-        for site in self.sites:
+        for site in sites:
             self.extend(site, 10)
         # With one seed, the ratio of two cases' sizes is the effect of their units.
         self.sizes = {key: np.nansum(np.abs(values)) for key, values in self.replicates.items()}
 
     def extend(self, site, n_resamples):
-        _, statistic, draw = self.sites[site]
         for _ in range(n_resamples):
-            for name, value in statistic(draw(self.rng)).items():
-                self.replicates[site, name].append(value)
+            resample = self.draws[site](self.rng)
+            for each in self.statistics if self.is_joint else [site]:
+                for name, value in self.statistics[each](resample).items():
+                    self.replicates[each, name].append(value)
 
 
 # The comparison.
@@ -204,7 +233,7 @@ def log_variance(replicates):
     return (np.mean((deviations / deviations.std()) ** 4) - 1) / (4 * len(deviations))
 
 
-def assert_same_standard_error(row, reference, key, scale):
+def assert_same_standard_error(row, reference, key, scale, correction):
     """Draw plain resamples until a 20% error is ruled out, or a difference is established.
 
     An error of 20% passes with probability near 0.001 at each look. Five Monte Carlo errors
@@ -214,7 +243,7 @@ def assert_same_standard_error(row, reference, key, scale):
         replicates = np.array(reference.replicates[key]) * scale
         if len(replicates) > 200:
             expected = np.nanstd(replicates)
-            gap = abs(np.log(row["standard_error"] / expected))
+            gap = abs(np.log(row["standard_error"] / correction / expected))
             mc_error = np.sqrt(log_variance(replicates) + log_variance(row["replicates"]))
             message = f"{key}: standard error {row['standard_error']:.4g}, plain {expected:.4g}"
             assert gap < 5 * mc_error, message
@@ -222,6 +251,32 @@ def assert_same_standard_error(row, reference, key, scale):
                 return
             assert len(replicates) < 20_000, f"{message}, which is too noisy to judge"
         reference.extend(key[0], 200)
+
+
+def checked_correction(case, row, rows):
+    """Return the factor by which strata widen the standard error, if their sizes allow it."""
+    if not (case.scheme == "Stratified" or case.strata):
+        return 1
+    cluster = "user" if case.scheme == "Cluster" else None
+    least, most = plain.variance_correction(rows, cluster, strata_of(case))
+    correction = row["standard_error"] / np.nanstd(row["replicates"])
+    assert least - 0.01 < correction**2 < most + 0.01, f"{row['name']}: {least=}, {most=}"
+    return correction
+
+
+def assert_same_correlations(summary, reference):
+    """Compare the correlation of two sites' replicates, on Fisher's scale."""
+    for (site, name), row in summary.items():
+        if site == 1 and (0, name) in summary and reference.sizes[site, name]:
+            pairs = (
+                [summary[0, name]["replicates"], row["replicates"]],
+                [reference.replicates[0, name], reference.replicates[1, name]],
+            )
+            found, expected = (
+                np.arctanh(pd.DataFrame(np.transpose(p)).corr()[0][1]) for p in pairs
+            )
+            mc_error = np.sqrt(sum(1 / len(pair[0]) for pair in pairs))
+            assert abs(found - expected) < 5 * mc_error, f"{name}: the sites' correlation"
 
 
 def check(case, reference, folder):
@@ -237,7 +292,10 @@ def check(case, reference, folder):
             assert row["standard_error"] == 0, key
         else:
             scale = in_these_units.sizes[key] / reference.sizes[key]
-            assert_same_standard_error(row, reference, key, scale)
+            correction = checked_correction(case, row, reference.drawn[key[0]])
+            assert_same_standard_error(row, reference, key, scale, correction)
+        if case.parts and case.weights != "some":
+            assert row["n"] == reference.used[key[0]][f"has {key[1]}"].sum(), key
         refusal = expected_refusal(case, key[1])
         if refusal:
             assert row["reason"], f"{key} is not refused"
@@ -245,6 +303,8 @@ def check(case, reference, folder):
         else:
             assert not row["reason"], f"{key} is refused: {row['reason']}"
             assert row["low"] < row["high"], key
+    if reference.is_joint:
+        assert_same_correlations(summary, reference)
     # The default passes from expanded_bca to bca where their limits are within 0.5%.
     return {
         key: row["method"].replace("expanded_bca", "bca")
@@ -257,7 +317,7 @@ def check(case, reference, folder):
 def test_a_random_call_agrees_with_the_plain_bootstrap(seed, tmp_path):
     case = draw_case(seed)
     variants = [case, draw_presentation(case, np.random.default_rng([seed, 3]))]
-    if case.by:
+    if case.by and not (case.has_total or case.is_survey):
         variants.append(dataclasses.replace(case, site=1))
 
     if expected_error(case):

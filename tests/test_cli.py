@@ -332,3 +332,48 @@ def test_the_command_leaves_a_calling_program_as_it_was(run, monkeypatch):
     before = dict(os.environ), gc.get_freeze_count()
     run("ci data.csv mean x")
     assert (dict(os.environ), gc.get_freeze_count()) == before
+
+
+@pytest.fixture
+def show(capsys):
+    def show(words, status=0):
+        code = main(["show", *words.split()])
+        printed = capsys.readouterr()
+        assert code == status, printed.err
+        return printed
+
+    return show
+
+
+@pytest.mark.parametrize(
+    ("words", "options"),
+    [
+        ("ci data.csv mean,median y --by arm", "--level 0.8 --method percentile --null 1"),
+        ("compare data.csv mean y --group arm", "--alternative less --format csv"),
+        ("regress data.csv y~x --scheme wild", "--simultaneous --format json"),
+        ("coverage norm mean -n 10 --trials 20", "--format csv"),
+    ],
+)
+def test_show_prints_what_the_command_would(run, show, words, options):
+    assert run(words, "--save run.parquet").out == show("run.parquet --plot run.svg").out
+    assert run(words, options).out == show(f"run.parquet {options}").out
+    assert "<svg" in Path("run.svg").read_text("utf-8")
+
+
+def test_show_takes_a_prediction_error_as_it_stands(show):
+    error = rs.prediction_error(DATA, "y ~ x", by="arm", rng=1, n_resamples=20)
+    error.save("error.parquet")
+    assert show("error.parquet").out == f"{error}\n"
+    assert json.loads(show("error.parquet --format json").out)["results"] == error.records()
+    assert "Leave out --level" in show("error.parquet --level 0.9", status=1).err
+
+
+def test_saving_and_showing_spare_their_input(run, show):
+    DATA.write_parquet("data.parquet")
+    assert "it is the input" in run("ci data.parquet mean y --save data.parquet", status=1).err
+    twice = "ci data.csv mean y --save run.parquet --save-replicates ./run.parquet"
+    assert "same file" in run(twice, status=1).err
+    run("ci data.csv mean y --save run.parquet")
+    assert "it is the input" in show("run.parquet --save-replicates run.parquet", status=1).err
+    assert "needs the data" in show("run.parquet --method double", status=1).err
+    assert "not a saved result" in show("data.parquet", status=1).err

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from plain_statistics import PLAIN, columns
 
 import restrap as rs
-from restrap.engine import replicates
+from restrap import scratch
+from restrap.engine import loop
 from restrap.engine.resampling import Resampling
 from restrap.engine.runner import SERIAL
 from restrap.inference.jackknife import Influence
@@ -54,7 +55,7 @@ def test_counts_are_multinomial(n, plain):
 def test_replicates_and_neighbouring_seeds_are_uncorrelated(n, statistic):
     x = columns(n)["x"]
     runs = [run(x, statistic, rng=seed).replicates for seed in (1, 2, 3)]
-    shifted = [np.roll(own, lag) for own in runs for lag in (0, 1, 2, 4, 1024, 2048)]
+    shifted = [np.roll(drawn, lag) for drawn in runs for lag in (0, 1, 2, 4, 1024, 2048)]
     assert np.abs(np.corrcoef(shifted) - np.eye(18)).max() < 0.045
 
 
@@ -86,8 +87,8 @@ def designs(n):
 def test_sums_equal_weights_times_features(n, design):
     x, y = np.random.default_rng(1).normal(size=(2, n))
     for statistic, width in [("mean", 1), ("var", 2), ("correlation", 5)]:
-        own = problem((x, y) if width == 5 else x, statistic, designs(n)[design])
-        batch, features = own.sampler.draw(3, 40), own.evaluator.features
+        resampling = problem((x, y) if width == 5 else x, statistic, designs(n)[design])
+        batch, features = resampling.sampler.draw(3, 40), resampling.evaluator.features
         close(batch.sums(features)[:width, 0], features[:, 0] @ batch.row_weights()[0].T)
 
 
@@ -100,7 +101,7 @@ def test_built_ins_and_functions_see_the_same_draws(n):
         (rs.stats.covariance(), lambda x, y: np.cov(x, y, ddof=0)[0, 1]),
         (rs.stats.mad(0), lambda x, y: np.median(np.abs(x - np.median(x)))),
     ]:
-        close(*(run((x, y), own, n_resamples=70).replicates for own in (statistic, plain)))
+        close(*(run((x, y), form, n_resamples=70).replicates for form in (statistic, plain)))
 
 
 def assert_same_law(first, second):
@@ -167,8 +168,8 @@ def test_merging_rows_leaves_the_interval_alone(stratified, method):
     x = repeated("mostly zero", 2400)
     scheme = rs.Stratified(np.arange(2400) % 2) if stratified else None
     merged, apart = (
-        run(own, "mean", scheme=scheme).interval(method=method)
-        for own in (x, x + 1e-9 * columns(2400)["x"])
+        run(values, "mean", scheme=scheme).interval(method=method)
+        for values in (x, x + 1e-9 * columns(2400)["x"])
     )
     assert (np.abs(np.subtract(list(merged), list(apart))) < 7 * np.array(apart.mc_error)).all()
 
@@ -180,7 +181,9 @@ def test_every_statistic_survives_merging(name):
     rows = np.r_[np.arange(40), np.arange(6).repeat(400)]
     data, labels = tuple(data[key][rows] for key in keys), rows % 2
     for scheme in (rs.IID(), rs.Stratified(labels)):
-        merged, apart = (problem(data, builtin(), scheme, plain=own) for own in (False, True))
+        merged, apart = (
+            problem(data, builtin(), scheme, plain=is_plain) for is_plain in (False, True)
+        )
         assert merged.dataset.size < 50 < apart.dataset.size
         close(merged.estimate, plain(*data))
         assert_same_law(merged.replicates(0, 2000)[0], apart.replicates(0, 300)[0])
@@ -190,9 +193,10 @@ def test_every_statistic_survives_merging(name):
 def test_a_grouped_jackknife_approaches_the_full_one(design):
     x, scheme = columns(3000)["x"] ** 3, designs(3000)[design]
     grouped, full = (
-        Influence(own.leave_out(SERIAL), own.estimate)
-        for own in (problem(x, each, scheme) for each in (lambda x: x.mean(), "mean"))
+        Influence(resampling.leave_out(SERIAL, 9999), resampling.estimate)
+        for resampling in (problem(x, each, scheme) for each in (lambda x: x.mean(), "mean"))
     )
+    assert grouped.n_sets < full.n_sets
     assert_allclose(grouped.standard_error, full.standard_error, rtol=0.15)
     assert_allclose(grouped.acceleration, full.acceleration, atol=0.02)
 
@@ -212,7 +216,7 @@ def test_threads_batches_and_extension_change_nothing(design, statistic, monkeyp
     whole = call(n_resamples=70, workers=1).replicates
     assert_array_equal(call(n_resamples=33, workers=1).extended(37).replicates, whole)
     if isinstance(statistic, str):
-        monkeypatch.setattr(replicates, "WORTH_A_THREAD", 1)
+        monkeypatch.setattr(loop, "WORTH_A_THREAD", 1)
         assert_array_equal(call(n_resamples=70, workers=3).replicates, whole)
 
 
@@ -241,3 +245,30 @@ def test_counts_read_in_sorted_order_keep_the_law(statistic):
     alone = rs.bootstrap(x, statistic, n_resamples=1500, rng=1)
     by_row = rs.bootstrap(x, [statistic, "mean"], n_resamples=1500, rng=2)[statistic]
     assert_same_law(alone.replicates, by_row.replicates)
+
+
+def test_scratch_memory_is_reused_only_once_nothing_refers_to_it():
+    kept = scratch.empty((100, 100))[3]
+    address = kept.base.ctypes.data
+    assert not np.shares_memory(kept, scratch.empty((100, 100)))
+    del kept
+    assert scratch.empty((50, 200)).ctypes.data == address
+
+
+def test_a_function_may_keep_the_resamples_that_it_is_given():
+    seen = []
+
+    def mean(x, axis=0):
+        seen.append((x, x.copy()))
+        return x.mean(axis=axis)
+
+    rs.bootstrap(np.random.default_rng(0).normal(size=5000), mean, n_resamples=999, rng=1)
+    assert all(np.array_equal(kept, copied) for kept, copied in seen)
+
+
+@pytest.mark.parametrize(("n", "ones"), [(1000, 300), (5000, 210), (100_000, 50_000)])
+def test_zeros_and_ones_are_drawn_as_a_binomial(n, ones):
+    counts = rs.bootstrap(np.arange(n) < ones, "sum", n_resamples=200_000, rng=1).replicates
+    points = np.unique(counts.round())
+    found = np.sort(counts.round()).searchsorted(points, "right") / len(counts)
+    assert np.abs(found - scipy.stats.binom.cdf(points, n, ones / n)).max() < 0.004

@@ -40,7 +40,7 @@ def test_a_function_that_honours_axis_is_called_on_batches(dtype):
         return x.mean(axis=axis) / x.std(axis=axis)
 
     run((10 * normal(200) + 5).astype(dtype), signal_to_noise)
-    assert len(calls) < 20
+    assert len(calls) < 60  # of which most are the diagnostics'
 
 
 @pytest.mark.parametrize("original", [scipy.stats.skew, scipy.stats.iqr, np.mean, max])

@@ -2,6 +2,8 @@
 
 import ast
 import graphlib
+import subprocess
+import sys
 from pathlib import Path
 
 import restrap
@@ -10,19 +12,25 @@ ROOT = Path(restrap.__file__).parent
 MODULES = {
     ".".join(("restrap", *path.relative_to(ROOT).with_suffix("").parts)): path
     for path in ROOT.rglob("*.py")
-    if path.stem != "__init__"
+    if path != ROOT / "__init__.py"
 }
+# From the bottom up. A module may import from its own line and from those above it here.
 LAYERS = [
+    "arrays errors floating machine scratch wording",
     "kernels",
     "data",
     "schemes",
     "statistics",
     "models",
-    "engine",
     "inference",
+    "engine",
+    "display streams",
+    "results",
     "verbs",
-    "cli",
+    "api extend scipy stats",
+    "cli __main__",
 ]
+HEIGHTS = {name: height for height, line in enumerate(LAYERS) for name in line.split()}
 
 
 def imported(module):
@@ -39,17 +47,45 @@ def test_imports_form_no_cycle():
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(MODULES)
 
 
-def test_imports_point_downward():
-    def height(module):
-        package = [*module.split("."), ""][1]
-        return (
-            LAYERS.index(package) if module.startswith("restrap.") and package in LAYERS else None
-        )
+def height(module):
+    return HEIGHTS[module.split(".")[1]]
 
+
+def test_imports_point_downward():
     upward = [
         (module, other)
         for module in MODULES
         for other in imported(module)
-        if None not in (height(module), height(other)) and height(other) > height(module)
+        if other in MODULES and height(other) > height(module)
     ]
     assert upward == []
+    assert {module.split(".")[1] for module in MODULES} == set(HEIGHTS)
+
+
+def test_inference_knows_nothing_of_the_data_or_of_drawing():
+    allowed = (
+        "arrays",
+        "errors",
+        "inference",
+        "kernels",
+        "scratch",
+        "statistics.traits",
+        "wording",
+    )
+    reached = {
+        (module, other)
+        for module in MODULES
+        if module.startswith("restrap.inference")
+        for other in imported(module)
+        if other in MODULES and not other.removeprefix("restrap.").startswith(allowed)
+    }
+    assert reached == set()
+
+
+def test_importing_allocates_no_large_block():
+    code = (
+        "import tracemalloc, numpy, numba, scipy.special, restrap; tracemalloc.start(); "
+        "restrap.bootstrap; size, peak = tracemalloc.get_traced_memory(); print(peak - size)"
+    )
+    output = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
+    assert int(output) < 2**23

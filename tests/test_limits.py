@@ -1,5 +1,6 @@
 """Limits and p-values at the edges: default nulls, joint tests, far tails and fixed points."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -217,8 +218,10 @@ def test_a_column_that_does_not_vary_is_no_fixed_point(function):
 
 def test_an_odds_ratio_is_not_tested_against_zero():
     fit = rs.regression((normal(50), normal(50, seed=1)), n_resamples=199, rng=1)
+    odds = fit.apply(lambda b: np.exp(b["x"]))
+    assert odds.p_value() == odds.p_value(1.0) > odds.p_value(0.0)
     with pytest.raises(ValueError, match="Give the null"):
-        fit.apply(lambda b: np.exp(b["x"])).p_value()
+        fit.apply(lambda b: math.exp(b["x"])).p_value()
 
 
 def test_a_function_of_a_fixed_design_gets_a_default_interval():

@@ -283,7 +283,7 @@ def test_a_result_frees_its_data_without_the_cycle_collector(statistic):
     try:
         result = run(X, statistic)
         result.interval()
-        column = weakref.ref(result._parts[0].problem.data.columns[0])
+        column = weakref.ref(result._problems[0].data.columns[0])
         del result
         assert column() is None
     finally:

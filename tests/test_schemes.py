@@ -46,7 +46,7 @@ def test_strata_keep_their_sizes(sizes):
     labels = np.random.default_rng(0).permutation(np.arange(len(sizes)).repeat(sizes))
     x = 100.0 * labels + normal(len(labels))
     result = run((x, 1.0 + labels), "mean", scheme=rs.Stratified(labels))
-    within = sum(size * x[labels == h].var() for h, size in enumerate(sizes))
+    within = sum(size * x[labels == h].var(ddof=size > 1) for h, size in enumerate(sizes))
     assert result.variance[0] == about(within / len(x) ** 2)
     assert_allclose(result.replicates[:, 1], 1 + labels.mean())
 

@@ -58,7 +58,8 @@ def test_each_replicate_equals_the_plain_function(name, scheme):
     seen = []
     # A function beside the built-in would change its path, so the rows come from a second run.
     run(np.arange(60), lambda i: seen.append(i.copy()) or 0, scheme=scheme)
-    expected = np.array([plain(*(column[i] for column in data)) for i in seen[-6:]])
+    resamples = [i for i in seen if not np.array_equal(i, np.arange(60))][:6]
+    expected = np.array([plain(*(column[i] for column in data)) for i in resamples])
     if name == "sum" and isinstance(scheme, rs.Subsample):
         expected *= 2
     # With a mean beside them, quantiles are read from drawn rows.
@@ -111,6 +112,8 @@ def test_stacked_groups_equal_separate_calls(name):
     for g in range(3):
         group = tuple(column[labels == g] for column in data)
         close(result.estimate[g], plain(*group))
+        if name == "sum":  # its groups are resampled together, so that their sizes vary
+            continue
         alone = run(group, builtin(), n_resamples=999)
         close(result.select(group=g).jackknife.values, alone.jackknife.values)
         gap = abs(result.standard_error[g] - alone.standard_error)

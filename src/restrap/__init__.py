@@ -8,7 +8,7 @@ Examples
 True
 """
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def __getattr__(name: str) -> Any:
     # NumPy and Numba load on first use, so that `restrap --help` answers at once.
     if name.startswith("__") and name != "__all__":
         raise AttributeError(name)
-    if name in ("stats", "scipy"):
+    if name.isidentifier() and importlib.util.find_spec(f"restrap.{name}"):  # a module, as stats is
         return importlib.import_module(f"restrap.{name}")
     api = importlib.import_module("restrap.api")
     globals().update({public: getattr(api, public) for public in api.__all__}, __all__=api.__all__)

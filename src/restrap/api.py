@@ -2,13 +2,17 @@
 
 from restrap import stats
 from restrap.errors import BootstrapFailure, BootstrapWarning
-from restrap.inference.diagnostics import Diagnostic
+from restrap.inference.findings import Diagnostic
 from restrap.inference.interval import Interval
 from restrap.inference.jackknife import Jackknife
 from restrap.models.curve import Curve
 from restrap.models.glm import GLM
 from restrap.models.least_squares import LeastSquares
-from restrap.result import Result
+from restrap.results.loading import load
+from restrap.results.prediction_error import PredictionError
+from restrap.results.regression import Band, Regression
+from restrap.results.result import Result
+from restrap.results.study import Study
 from restrap.schemes.bags import LittleBags
 from restrap.schemes.blocks import Blocks
 from restrap.schemes.exhaustive import Exhaustive
@@ -19,13 +23,12 @@ from restrap.schemes.sieve import Sieve
 from restrap.schemes.subsample import Subsample
 from restrap.schemes.weights import Bayesian, Poisson
 from restrap.schemes.wild import Wild
-from restrap.statistics.base import Statistic
-from restrap.study import Study
+from restrap.statistics.graph import Statistic
 from restrap.verbs.bootstrap import bootstrap
 from restrap.verbs.compare import compare
 from restrap.verbs.coverage import coverage
-from restrap.verbs.prediction_error import PredictionError, prediction_error
-from restrap.verbs.regression import Band, Regression, regression
+from restrap.verbs.prediction_error import prediction_error
+from restrap.verbs.regression import regression
 
 __all__ = [
     "GLM",
@@ -60,6 +63,7 @@ __all__ = [
     "bootstrap",
     "compare",
     "coverage",
+    "load",
     "prediction_error",
     "regression",
     "stats",

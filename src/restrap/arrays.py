@@ -4,9 +4,11 @@ G counts data sets of equal size that are analysed side by side (a "stack"), n t
 U their resampling units, B resamples, k features and c components of a statistic.
 """
 
+import math
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -19,11 +21,19 @@ class Memo:
     def __init__(self) -> None:
         self._known: list[tuple[object, Hashable, Any]] = []
 
-    def of(self, reader: object, make: Callable[[], Made], variant: Hashable = None) -> Made:
+    def of(self, source: object, make: Callable[[], Made], variant: Hashable = None) -> Made:
         """Return make(), called once for each source, which is matched by identity."""
         for known, known_variant, made in self._known:
-            if known is reader and known_variant == variant:
+            if known is source and known_variant == variant:
                 return made
         made = make()
-        self._known.append((reader, variant, made))
+        self._known.append((source, variant, made))
         return made
+
+
+def interpolated(low: Array, high: Array, share: Any) -> Array:
+    """Go a share of the way from low to high, keeping ties and infinities exact."""
+    between = low + share * (high - low)
+    if math.isfinite(between.sum()):
+        return between
+    return np.where((share == 0) | np.isinf(low), low, between)

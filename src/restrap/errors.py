@@ -8,6 +8,8 @@ import os
 import warnings
 from collections.abc import Iterable
 
+from restrap.wording import worded
+
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
 
@@ -67,16 +69,16 @@ def one_of(what: str, given: object, known: Iterable[object]) -> None:
 def number_in(what: str, given: object, low: float, high: float, example: str) -> None:
     """Check an argument that lies strictly between two bounds."""
     if isinstance(given, bool) or not isinstance(given, numbers.Real):
-        raise TypeError(f"{what} must be a number, such as {example}, not {given!r}.")
+        raise TypeError(f"{worded(what)} must be a number, such as {example}, not {given!r}.")
     if not low < float(given) < high:
         span = "positive" if high == math.inf else f"from {abs(low):.0f} to under {high:g}"
-        raise ValueError(f"{what} must be {span}, such as {example}, not {given}.")
+        raise ValueError(f"{worded(what)} must be {span}, such as {example}, not {given}.")
 
 
 def whole_number(what: str, given: object, least: int) -> int:
     """Check an argument that counts something."""
     if isinstance(given, bool) or not isinstance(given, numbers.Integral):
-        raise TypeError(f"{what} must be a whole number, not {given!r}.")
+        raise TypeError(f"{worded(what)} must be a whole number, not {given!r}.")
     if int(given) < least:
-        raise ValueError(f"{what} must be at least {least}, not {given}.")
+        raise ValueError(f"{worded(what)} must be at least {least}, not {given}.")
     return int(given)

@@ -11,17 +11,18 @@ import numpy as np
 
 from restrap.arrays import Array
 from restrap.data.reader import ColumnReader
-from restrap.engine.replicates import Job, run
+from restrap.engine.loop import Job, run
 from restrap.engine.resampling import Resampling
 from restrap.engine.runner import Runner
 from restrap.errors import one_of
 from restrap.floating import as_the_caller_would, quietly
 from restrap.inference import intervals
-from restrap.inference.evidence import Evidence
 from restrap.inference.jackknife import Influence
 from restrap.inference.quantiles import Sorted
+from restrap.inference.replicates import Replicates
 from restrap.schemes.randomness import RandomKey
 from restrap.schemes.rows import IID, Stratified
+from restrap.statistics.graph import requested
 from restrap.statistics.lookup import alias
 from restrap.statistics.samples import Samples, looped
 from restrap.verbs.arguments import as_seed
@@ -148,7 +149,7 @@ def bootstrap(
         )
         distribution = _distribution(problem, given.estimate, earlier, count)
         tail = (1 - level) / (2 if alternative == "two-sided" else 1)
-        ends = _Evidence(problem, given.estimate, distribution).limits(method, tail)
+        ends = _limits(problem, given.estimate, distribution, method, tail)
         ends, error = ends.astype(given.estimate.dtype), distribution.std(axis=-1, ddof=1)
     if np.isnan(ends).any():
         _warn_of_nan()
@@ -168,19 +169,19 @@ def _whole(name: str, given: Any, least: float = -np.inf) -> int:
 def _samples(data: Any, axis: int, paired: bool) -> list[Array]:
     """Broadcast the samples, and put their observations on the last axis."""
     arrays = [np.asarray(sample) for sample in data]
-    depth = max((own.ndim for own in arrays), default=0)
+    depth = max((array.ndim for array in arrays), default=0)
     if not depth:
         raise ValueError("data must be a sequence of one or more samples, such as (x,).")
-    arrays = [np.moveaxis(own[(None,) * (depth - own.ndim)], axis, -1) for own in arrays]
-    sizes = [own.shape[-1] for own in arrays]
+    arrays = [np.moveaxis(array[(None,) * (depth - array.ndim)], axis, -1) for array in arrays]
+    sizes = [array.shape[-1] for array in arrays]
     if min(sizes) < 2:
         raise ValueError(f"Every sample needs at least 2 observations along axis, not {sizes}.")
     if paired and len(set(sizes)) > 1:
         raise ValueError(f"Paired samples must be equally long along axis, not {sizes}.")
-    outer = np.broadcast_shapes(*(own.shape[:-1] for own in arrays))
+    outer = np.broadcast_shapes(*(array.shape[:-1] for array in arrays))
     return [
-        own if own.shape[:-1] == outer else np.broadcast_to(own, (*outer, own.shape[-1]))
-        for own in arrays
+        array if array.shape[:-1] == outer else np.broadcast_to(array, (*outer, array.shape[-1]))
+        for array in arrays
     ]
 
 
@@ -226,14 +227,15 @@ def _builtin(
         if (statistic := alias(function)) is None:
             return None
         reader = ColumnReader(sample.reshape(-1, rows).T)
-        return Resampling(statistic.request(reader), IID(), reader.dataset(), random_key)
+        statistic = requested(statistic, reader)
+        return Resampling(statistic, IID(), reader.dataset(), random_key)
     except (TypeError, ValueError):  # a built-in refuses what the function merely turns into NaN
         return None
 
 
 def _distribution(problem: Resampling, estimate: Array, earlier: list[Array], count: int) -> Array:
     """Draw the resamples that follow the earlier ones, so that a reused seed repeats none."""
-    start, drawn = sum(own.shape[-1] for own in earlier), []
+    start, drawn = sum(array.shape[-1] for array in earlier), []
     if count:
         job = Job(problem, None, start, start + count)
         ((values,),) = run([job], _RUNNER)
@@ -258,34 +260,32 @@ class _Linear(Sorted):
         return np.where(known, (1 - share) * low + share * high, np.nan), np.zeros_like(share)
 
 
-class _Evidence(Evidence):
-    """Evidence read by SciPy's conventions."""
-
-    def __init__(self, problem: Resampling, estimate: Array, distribution: Array) -> None:
-        replicates = distribution.reshape(estimate.size, -1).astype(np.float64, copy=False)
-        super().__init__(problem, _RUNNER, replicates)
-        self.estimate, self._shape = estimate.astype(np.float64).ravel(), estimate.shape
-
+class _ReadAsSciPy(Replicates):
     @cached_property
     def sorted(self) -> Sorted:
-        return _Linear(self.replicates)
+        return _Linear(self.raw)
 
-    @cached_property
-    def influence(self) -> Influence:
-        assert isinstance(self.problem, Resampling)
-        self.problem.evaluator.exact_jackknife = Samples.exact_jackknife  # never in groups
-        left_out = self.problem.leave_out(self.runner, every_unit=True)
-        return Influence(left_out, self.problem.estimate)
 
-    def limits(self, method: str, tail: float) -> Array:
-        """Return the limits (2, ...), which are NaN where SciPy's BCa divides by zero."""
-        ends = _METHODS[method](self).limits(np.full(len(self.estimate), tail))[0]
-        if method == "bca":
-            (below, ties), influence = self.position, self.influence
-            outside = (ties == 0) & ((below == 0) | (below == 1))
-            finite = np.isfinite(influence.left_out.values).all(axis=1)
-            ends[outside | ~finite | (influence.total == 0)] = np.nan
-        return ends.T.reshape(2, *self._shape)
+def _limits(
+    problem: Resampling, estimate: Array, distribution: Array, method: str, tail: float
+) -> Array:
+    """Return the limits (2, ...), which are NaN where SciPy's BCa divides by zero."""
+    raw = distribution.reshape(estimate.size, -1).astype(np.float64, copy=False)
+    sampling = problem.sampling._replace(lost_shares=(0, 0))
+    replicates = _ReadAsSciPy(
+        problem.names, problem.traits, sampling, estimate.astype(np.float64).ravel(), raw
+    )
+    if method == "bca":
+        problem.evaluator.exact_jackknife = Samples.exact_jackknife  # never in random sets
+        replicates.left_out = problem.leave_out(_RUNNER, None)
+        replicates.influence = Influence(replicates.left_out, problem.estimate)
+    ends = _METHODS[method](replicates).limits(np.full(estimate.size, tail))[0]
+    if replicates.left_out:
+        below, ties = replicates.position
+        outside = (ties == 0) & ((below == 0) | (below == 1))
+        finite = np.isfinite(replicates.left_out[0].values).all(axis=1)
+        ends[outside | ~finite | (replicates.influence.total == 0)] = np.nan
+    return ends.T.reshape(2, *estimate.shape)
 
 
 def _warn_of_nan() -> None:

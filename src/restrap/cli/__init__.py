@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from restrap.cli.messages import say
 from restrap.cli.parser import parse
+from restrap.wording import for_the_command
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # NumPy and Polars take longer to import than --help may take to answer.
         from restrap.cli.commands import run
 
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), for_the_command():
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             run(args)
     except KeyboardInterrupt:

@@ -1,8 +1,9 @@
-"""The four commands: check the options, read the file, call the library, and write."""
+"""The commands: check the options, read the file, call the library, and write."""
 
 import argparse
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 import restrap as rs
@@ -13,17 +14,21 @@ from restrap.inference.analysis import check_level
 from restrap.inference.auto import check_method
 
 SHARED = "by", "n_resamples", "precision", "rng", "workers", "nan_policy"
+INTERVAL = "level", "method", "alternative", "simultaneous", "null"
 
 
 def run(args: argparse.Namespace) -> None:
     """Run a command. Whatever can be refused without the data is refused first."""
     options = vars(args)
+    if args.command == "show":
+        _show(options)
+        return
     is_study = args.command == "coverage"
     check_level(args.level)
     names = args.method.split(",") if is_study else [args.method]
     methods = [check_method(name) for name in names]
     keywords = {"scheme": choices.scheme(options), **given(options, *SHARED)}
-    targets = saving.checked(given(options, "plot", "save_replicates"), args.file)
+    targets = saving.checked(given(options, *saving.SUFFIXES), args.file)
     if is_study:
         result = _study(options, methods=methods, **keywords)
         interval = {}
@@ -31,10 +36,26 @@ def run(args: argparse.Namespace) -> None:
         verb: Any = {"ci": rs.bootstrap, "compare": rs.compare, "regress": rs.regression}
         keywords |= given(options, "group", "baseline", "contrast")
         result = verb[args.command](*load(options), **keywords)
-        interval = given(options, "level", "method", "alternative", "simultaneous", "null")
+        interval = given(options, *INTERVAL)
+    _write(result, interval, targets, args.format)
+
+
+def _show(options: Options) -> None:
+    targets = saving.checked(given(options, *saving.SUFFIXES), options["file"])
+    result = rs.load(options["file"])
+    unusable = given(options, *INTERVAL, "save_replicates")
+    if unusable and not isinstance(result, rs.Result):
+        raise ValueError(
+            f"The file holds a {type(result).__name__}, whose table is fixed. Leave out "
+            f"{choices.flags(unusable)}."
+        )
+    _write(result, given(options, *INTERVAL), targets, options["format"])
+
+
+def _write(result: Any, interval: Options, targets: dict[str, Path], form: str) -> None:
     records = result.records(**interval)
     saving.save(targets, result, given(interval, "level", "method"))
-    printing.show(args.format, result, records, interval)
+    printing.show(form, result, records, interval)
     if all(record.get("reason") for record in records):
         raise ValueError(f"No interval could be given. {records[0]['reason']}")
 

@@ -24,6 +24,7 @@ OPERANDS = {
     "compare": "FILE STATISTIC [COLUMN ...] --group COLUMN",
     "regress": "FILE FORMULA",
     "coverage": "POPULATION STATISTIC [COLUMN ...] -n SIZES",
+    "show": "FILE",
 }
 COMMANDS = {
     "ci": (
@@ -50,6 +51,11 @@ COMMANDS = {
         "restrap coverage gamma:a=2,scale=3 skewness -n 100 --truth 1.41421",
         "restrap coverage orders.csv median revenue -n 30",
     ),
+    "show": (
+        "print a result that was written with --save",
+        "restrap show run.parquet --level 0.9",
+        "restrap show run.parquet --method percentile --format json --plot run.png",
+    ),
 }
 
 
@@ -70,7 +76,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=f"restrap {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, (purpose, *examples) in COMMANDS.items():
-        statistics = "" if name == "regress" else STATISTICS
+        statistics = "" if name in ("regress", "show") else STATISTICS
         command = commands.add_parser(
             name,
             help=purpose,
@@ -82,7 +88,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             allow_abbrev=False,
         )
         command.set_defaults(command=name)
-        for title, section in _SECTIONS.items():
+        sections = _SECTIONS_OF_SHOW if name == "show" else _SECTIONS
+        for title, section in sections.items():
             section(command.add_argument_group(title).add_argument, name)
     if argv and argv[0] in COMMANDS:  # only a parser without commands lets options come anywhere
         return commands.choices[argv[0]].parse_intermixed_args(argv[1:])
@@ -130,6 +137,10 @@ def _inputs(add: Add, command: str) -> None:
     add("--nan-policy", choices=["raise", "omit"], help="omit drops rows with missing values")
 
 
+def _saved(add: Add, command: str) -> None:
+    add("file", metavar="FILE", help="written by --save, or by result.save in Python")
+
+
 def _statistic(add: Add, command: str) -> None:
     if command in ("regress", "coverage"):
         families = ["binomial", "poisson", "gamma"]
@@ -172,8 +183,10 @@ def _scheme(add: Add, command: str) -> None:
 
 def _interval(add: Add, command: str) -> None:
     methods = "auto (default), normal, basic, percentile, bca, studentized, double, ..."
-    add("--method", metavar="NAME", type=keyword, default="auto", help=methods)
-    add("--level", metavar="P", type=float, default=0.95, help="default 0.95")
+    # show must know whether these were given, since a saved study cannot honour them.
+    method, level = (argparse.SUPPRESS, argparse.SUPPRESS) if command == "show" else ("auto", 0.95)
+    add("--method", metavar="NAME", type=keyword, default=method, help=methods)
+    add("--level", metavar="P", type=float, default=level, help="default 0.95")
     add("--simultaneous", action="store_true", help="hold the level for all lines together")
     if command != "coverage":
         sides = ["two-sided", "less", "greater"]
@@ -194,6 +207,8 @@ def _run(add: Add, command: str) -> None:
 def _output(add: Add, command: str) -> None:
     add("--format", choices=["table", "json", "csv"], default="table", help="default: table")
     add("--plot", metavar="FILE", help="draw the result: .png, .svg, .pdf, ...")
+    if command != "show":
+        add("--save", metavar="FILE", help="write the result for restrap show: .parquet")
     if command != "coverage":
         add("--save-replicates", metavar="FILE", help="write the replicates: .csv or .parquet")
 
@@ -218,3 +233,4 @@ _SECTIONS = {
     "output": _output,
     "reading the file, where detection is not enough": _file,
 }
+_SECTIONS_OF_SHOW = {"result": _saved, "interval": _interval, "output": _output}

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from restrap.cli.messages import say, translated
+from restrap.cli.messages import say
 from restrap.display.tables import Record, label
 
 # What a spreadsheet would run as a formula; a plain signed number is harmless.
@@ -21,13 +21,12 @@ def show(form: str, result: Any, records: Sequence[Record], interval: Mapping[st
     """Print the records. A table has its notes beneath it; otherwise they go to standard error."""
     if form == "table":
         report = result.report(**interval)
-        print(report._replace(notes=[*map(translated, report.notes)]).text(), flush=True)
+        print(report.text(), flush=True)
         return
-    records = [_reworded(record) for record in records]
     about = result.about
     if form == "json":
         whole = {"results": records, **about, "details": getattr(result, "details", {})}
-        print(json.dumps(_plain(whole), indent=2, allow_nan=False))
+        print(json.dumps(_plain(whole), indent=2, allow_nan=False, default=str))
     else:
         run = {key: about[key] for key in ("n_resamples", "seed")}
         writer = csv.writer(sys.stdout, lineterminator="\n")
@@ -50,13 +49,6 @@ def cell(value: Any) -> Any:
     if isinstance(value, str):
         return f"'{value}" if _FORMULA.match(value) else value
     return None if value != value else value
-
-
-def _reworded(record: Record) -> Record:
-    if "reason" not in record:
-        return record
-    reason = record["reason"] and translated(record["reason"])
-    return {**record, "reason": reason, "notes": [*map(translated, record["notes"])]}
 
 
 def _plain(value: Any) -> Any:

@@ -1,6 +1,7 @@
-"""Write the plot and the replicates: whole or not at all, and never over the input."""
+"""Write the plot, the replicates and the result: whole or not at all, and never over the input."""
 
 import os
+import shutil
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
@@ -15,6 +16,7 @@ from restrap.streams.folders import parquet_files
 
 SUFFIXES = {
     "plot": (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp"),
+    "save": (".parquet",),
     "save_replicates": (".csv", ".parquet"),
 }
 
@@ -27,6 +29,8 @@ def checked(names: Mapping[str, str], source: str) -> dict[str, Path]:
                 raise ValueError(f"Cannot write {name!r}: {objection}.")
         except OSError as error:
             raise ValueError(f"Cannot write {name!r}: {error.strerror}.") from None
+    if len({os.path.realpath(name) for name in names.values()}) < len(names):
+        raise ValueError("Two outputs name the same file. Give each a file of its own.")
     return {option: Path(name) for option, name in names.items()}
 
 
@@ -63,8 +67,12 @@ def save(targets: Mapping[str, Path], result: Any, interval: Mapping[str, Any]) 
             draft = drafts[target] = Path(folder, f"draft{path.suffix.lower()}")
             if option == "plot":
                 _plot(draft, result, interval)
+            elif option == "save":
+                result.save(draft)
             else:
                 _replicates(draft, result)
+            if target.exists():
+                shutil.copymode(target, draft)
         for target, draft in drafts.items():
             draft.replace(target)
 

@@ -2,8 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.data.members import Member
 from restrap.kernels.rows import take
+from restrap.wording import worded
 
 Key = Hashable
 Place = tuple[int, int]  # a member, and a column within it
@@ -20,7 +22,14 @@ BY, GROUP, STRATUM, CLUSTER = "by", "group", "stratum", "cluster"
 FREQUENCY = "frequency"  # how many identical rows a row stands for
 GAP = "gap"  # how many rows of a time series were left out just before this one
 REMAINDER = "remainder"  # with a key: what rounding to float64 took from that column's integers
-FEATURES = "features"  # (n, k) means over those rows, which is all that is left of a stream
+USED = "used"  # with a number: whether that part of a call has all that it needs in this row
+
+
+class Scoped(NamedTuple):
+    """The key of a column that one model of a call made for itself, such as its predictors."""
+
+    scope: int
+    key: Key
 
 
 class Profile(NamedTuple):
@@ -32,10 +41,18 @@ class Profile(NamedTuple):
     zero_or_one: bool
     whole: bool = False  # its type holds only integers, or only True and False
     rounding: float = 0.0  # the most that float64 changes one of its integers by
+    complete: bool = True  # no value is missing
 
     @classmethod
     def of(cls, values: Array, title: str) -> "Profile":
+        """Return the profile of a column's values, apart from any that are missing."""
         low, high = float(values.min()), float(values.max())
+        if math.isnan(low):
+            present = values[~np.isnan(values)]
+            profile = (
+                cls.of(present, title) if len(present) else cls(title, math.inf, -math.inf, True)
+            )
+            return profile._replace(complete=False)
         zero_or_one = {low, high} <= {0, 1}
         if zero_or_one:
             zero_or_one = bool(np.count_nonzero(values > 0) == np.count_nonzero(values == 1))
@@ -54,6 +71,7 @@ class Profile(NamedTuple):
             self.zero_or_one and other.zero_or_one,
             self.whole and other.whole,
             max(self.rounding, other.rounding),
+            self.complete and other.complete,
         )
 
 
@@ -67,7 +85,15 @@ class Standardised(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
-    """Columns of shape (G, n), held as flat columns and the rows of them to use."""
+    """Columns of shape (G, n), held as flat columns and the rows of them to use.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from restrap.extend import Dataset
+    >>> Dataset({"x": np.arange(3.0)}, 3, {})["x"]
+    array([[0., 1., 2.]])
+    """
 
     columns: Mapping[Key, Array]
     size: int
@@ -76,13 +102,8 @@ class Dataset:
     homes: Mapping[Key, Place] = field(default_factory=dict)  # where columns lie in members
     rows: Array | None = None  # (G, n); None is every row, once
     replaced: Mapping[Key, Array] = field(default_factory=dict)  # (G, n) values that override
-    centres: Mapping[Key, Any] = field(default_factory=dict)  # shared by a stream's chunks
-    pilots: Mapping[Any, "Dataset"] = field(
-        default_factory=dict
-    )  # by group_key: rows behind FEATURES
-    previews: Mapping[Any, "Dataset"] = field(
-        default_factory=dict
-    )  # the same, for diagnostics alone
+    centres: Mapping[Key, Array] = field(default_factory=dict)  # fixed, where chunks must agree
+    is_series: bool = False  # rows that are left out leave gaps in time
     shuffled: bool = False  # the order of the rows has lost its meaning
     inflation: float = 1.0  # rows in the data for each row here
 
@@ -108,25 +129,25 @@ class Dataset:
         """The keys of the user's own columns of numbers."""
         return [key for key in self.profiles if isinstance(key, int) and key in self.columns]
 
-    @property
+    @cached_property
     def count(self) -> int:
         """The number of rows that one data set stands for."""
         return round(self[FREQUENCY][0].sum()) if FREQUENCY in self else self.size
 
-    @staticmethod
-    def key_of(columns: Mapping[Key, Array], row: int) -> tuple[int, ...]:
-        """Return the codes of a row's by-group and group."""
-        return tuple(int(columns[role][row]) for role in (BY, GROUP) if role in columns)
+    @cached_property
+    def _rows_by_code(self) -> dict[Key, dict[int, Array]]:
+        return {}
 
-    @property
-    def group_key(self) -> tuple[int, ...]:
-        """The codes of the group that this table holds."""
-        return self.key_of(self.columns, 0 if self.rows is None else self.rows[0, 0])
+    def rows_with(self, labels: Key, code: int) -> Array:
+        """Return the rows that have one label. The first call finds those of every label."""
+        if labels not in self._rows_by_code:
+            self._rows_by_code[labels] = split(self[labels][0])
+        return self._rows_by_code[labels].get(code, np.empty(0, np.intp))
 
     def finite(self, key: Key) -> Array:
         """Return a column that must hold no infinity."""
         profile = self.profiles[key]
-        if math.isinf(profile.low) or math.isinf(profile.high):
+        if profile.low == -math.inf or profile.high == math.inf:
             raise ValueError(
                 f"There is an infinite value in {profile.title}, so this statistic does not "
                 "exist. Remove it, or use a median or another quantile."
@@ -137,7 +158,8 @@ class Dataset:
         """Centre on a middling value and scale by a power of two, which keeps integers exact."""
         values, profile = self.finite(key), self.profiles[key]
         centre = self.centres[key] if key in self.centres else middle(values)
-        scale = math.ldexp(1.0, max(-1000, math.frexp(profile.high / 2 - profile.low / 2)[1] - 1))
+        half_range = max(profile.high / 2 - profile.low / 2, 0)
+        scale = math.ldexp(1.0, max(-1000, math.frexp(half_range)[1] - 1))
         z = values * (1 / scale)
         z -= centre * (1 / scale)
         if profile.rounding:
@@ -159,21 +181,34 @@ class Dataset:
         """Return each row's place (G, n) in a series from which rows were left out."""
         if self.replaced:
             raise ValueError(
-                "This statistic reads the rows in order, and a simulated series cannot keep the "
-                "gaps that missing values leave. Use rs.Blocks(), or fill the gaps."
+                worded(
+                    "This statistic reads the rows in order, and a simulated series cannot keep "
+                    "the gaps that missing values leave. Use <<blocks>>, or fill the gaps."
+                )
             )
         return (self[GAP] + 1).cumsum(axis=1) - 1
 
     def subset(self, rows: Array) -> "Dataset":
-        """Return some rows of one data set a table of their own."""
+        """Return some rows of one data set as a data set of their own."""
         part = self.take(rows[None, None])
         columns = {key: part[key][0] for key in self.columns}
         members = tuple(
             each.subset(part._rows()[0], {j: new[0] for j, new in part._replacements(m).items()})
             for m, each in enumerate(self.members)
         )
-        fresh = {"columns": columns, "members": members, "rows": None, "replaced": {}}
-        return replace(part, **fresh, shuffled=self.shuffled)  # type: ignore[arg-type]
+        return replace(
+            self, columns=columns, size=len(rows), members=members, rows=None, replaced={}
+        )
+
+    def without_other_rows(self, rows: Array) -> "Dataset":
+        """Return a subset in which, for a time series, the other rows leave gaps."""
+        subset = self.subset(rows)
+        if not self.is_series:
+            return subset
+        times = self.times()[0, rows] if GAP in self else rows
+        gaps = np.diff(times, prepend=times[0] - 1) - 1
+        columns = {key: values for key, values in subset.columns.items() if key != GAP}
+        return replace(subset, columns=columns | {GAP: gaps} if gaps.any() else columns)
 
     def parts(self, codes: Array) -> dict[int, "Dataset"]:
         """Return the subset of each code that occurs; of sorted codes, without a copy."""
@@ -182,29 +217,43 @@ class Dataset:
         return {
             code: replace(
                 self,
-                columns={key: own[rows] for key, own in self.columns.items()},
+                columns={key: values[rows] for key, values in self.columns.items()},
                 size=rows.stop - rows.start,
             )
             for code, rows in _runs(codes).items()
         }
 
-    def profiled(self) -> "Dataset":
-        """Measure the columns again."""
-        profiles = {
-            key: Profile.of(self[key], old.title)._replace(whole=old.whole, rounding=old.rounding)
-            for key, old in self.profiles.items()
-        }
+    def profiled(self, keys: Iterable[Key] | None = None) -> "Dataset":
+        """Measure the columns again, or some of them."""
+        profiles = dict(self.profiles)
+        for key in self.profiles if keys is None else keys:
+            old = profiles[key]
+            new = Profile.of(self[key], old.title)
+            profiles[key] = new._replace(whole=old.whole, rounding=old.rounding)
         return replace(self, profiles=profiles)
+
+    def in_scope(self, scope: int) -> "Dataset":
+        """Return a view in which the columns that were added in a scope have their plain keys."""
+
+        def unscoped(entries: Mapping[Key, Any]) -> dict[Key, Any]:
+            scoped = {
+                k.key: v for k, v in entries.items() if isinstance(k, Scoped) and k.scope == scope
+            }
+            return {**entries, **scoped}
+
+        columns, profiles, replaced = map(unscoped, (self.columns, self.profiles, self.replaced))
+        return replace(self, columns=columns, profiles=profiles, replaced=replaced)
 
     def take(self, picks: Array, *, shuffled: bool = True) -> "Dataset":
         """Stack the resamples whose rows are picks (G, B, m), without copying any column yet."""
         size = picks.shape[-1]
+        shape = picks.shape[0] * picks.shape[1], size
 
         def chosen(values: Array) -> Array:
             offsets = np.arange(len(values))[:, None, None] * values.shape[1]
-            return values.take(picks + offsets if len(values) > 1 else picks).reshape(-1, size)
+            return values.take(picks + offsets if len(values) > 1 else picks).reshape(shape)
 
-        rows = picks.reshape(-1, size) if self.rows is None else chosen(self.rows)
+        rows = picks.reshape(shape) if self.rows is None else chosen(self.rows)
         replaced = {key: chosen(values) for key, values in self.replaced.items()}
         return replace(self, size=size, rows=rows, replaced=replaced, shuffled=shuffled)
 

@@ -1,7 +1,7 @@
-"""The things that a scheme draws: rows or clusters, laid out stratum by stratum."""
+"""The sampling design: the rows or clusters that are drawn, laid out stratum by stratum."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,12 +9,20 @@ import numpy as np
 from restrap.arrays import Array, Memo
 from restrap.data.dataset import CLUSTER, FREQUENCY, Dataset
 
-Pairs = tuple[tuple[int, int], ...]
+IndexPairs = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True)
 class SamplingDesign:
-    """How the rows of a table fall into units, and the units into strata."""
+    """How the rows of a data set fall into units, and the units into strata.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from restrap.extend import Dataset, SamplingDesign
+    >>> SamplingDesign.of(Dataset({}, 6, {}), clusters=np.array([0, 0, 1, 1, 2, 2])).df
+    2
+    """
 
     dataset: Dataset
     edges: Array  # stratum h holds units edges[h] to edges[h + 1]
@@ -22,6 +30,7 @@ class SamplingDesign:
     clustered: bool = False  # a unit may hold several rows
     varying: bool = False  # resamples differ in their number of rows
     weighted: bool = False  # resamples are weights, not rows
+    draws: Array | None = None  # by stratum, where these are only some of the units drawn
     memo: Memo = field(default_factory=Memo, init=False)
 
     @classmethod
@@ -54,6 +63,11 @@ class SamplingDesign:
         return int(self.edges[-1])
 
     @property
+    def is_simple(self) -> bool:
+        """Whether it is a simple random sample of rows."""
+        return len(self.edges) == 2 and not self.clustered
+
+    @property
     def noun(self) -> str:
         return "cluster" if self.clustered else "row"
 
@@ -79,9 +93,21 @@ class SamplingDesign:
     @cached_property
     def sizes(self) -> Array:
         """The number of units that each stratum stands for."""
+        if self.draws is not None:
+            return self.draws
         if self.frequency is None:
             return self.edges[1:] - self.edges[:-1]
         return np.add.reduceat(self.frequency, self.edges[:-1]).astype(np.int64)
+
+    @cached_property
+    def n_units(self) -> int:
+        """The number of units that the data stand for."""
+        return self.count if self.frequency is None else round(self.frequency.sum())
+
+    @property
+    def df(self) -> int:
+        """The degrees of freedom of a variance between units within strata."""
+        return self.n_units - (len(self.edges) - 1)
 
     @cached_property
     def rows_each(self) -> Array:
@@ -97,7 +123,7 @@ class SamplingDesign:
         rows = features[:, 0] if self.mass is None else features[:, 0] * self.mass
         return np.array([np.bincount(self.of_row, row, self.count) for row in rows])[:, None]
 
-    def summed(self, features: Array, pairs: Pairs = ()) -> Array:
+    def summed(self, features: Array, pairs: IndexPairs = ()) -> Array:
         """Total features (k, G, n) by unit, once for all batches.
 
         The number of rows follows where it varies, then the products of the given pairs.
@@ -113,10 +139,22 @@ class SamplingDesign:
 
         return self.memo.of(features, make, pairs)
 
-    def within(self, rows: Array, dataset: Dataset) -> "SamplingDesign":
-        """Return the same clusters, holding only the given rows, which make up the table."""
-        of_row = rows if self.of_row is None else self.of_row[rows]
-        return SamplingDesign(dataset, self.edges, of_row, clustered=True, varying=True)
+    def domain(self, rows: Array, dataset: Dataset) -> tuple["SamplingDesign", Array]:
+        """Return the design of some rows, which make up the data set, and its units here."""
+        units, of_row = np.unique(
+            rows if self.of_row is None else self.of_row[rows], return_inverse=True
+        )
+        edges = units.searchsorted(self.edges)
+        occupied = np.flatnonzero(np.diff(edges))
+        design = replace(
+            self,
+            dataset=dataset,
+            edges=np.append(edges[occupied], len(units)),
+            of_row=of_row,
+            varying=True,
+            draws=self.sizes[occupied],
+        )
+        return design, units
 
     @cached_property
     def _extents(self) -> tuple[Array, Array]:

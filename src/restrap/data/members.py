@@ -256,10 +256,13 @@ class FrameMember(Member):
         if self._is_series:
             return member(self.take(rng.permutation(len(self)), {}))
         frame = nw.from_native(self.take(np.arange(len(self)), {}))
-        columns = [self._series(j)[rng.permutation(len(self))] for j in range(len(self.names))]
-        return member(
-            frame.with_columns(nw.maybe_reset_index(each) for each in columns).to_native()
-        )
+        # A very wide frame is shuffled in bundles of columns, which differ from call to call.
+        bundles = np.array_split(rng.permutation(len(self.names)), min(len(self.names), 16))
+        parts = [
+            nw.maybe_reset_index(frame[rng.permutation(len(self)), at.tolist()]) for at in bundles
+        ]
+        order = np.argsort(np.concatenate(bundles)).tolist()
+        return member(nw.concat(parts, how="horizontal")[:, order].to_native())
 
 
 def _kind_of_objects(values: Array) -> str:

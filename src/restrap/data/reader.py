@@ -1,15 +1,28 @@
-"""The one place that validates data: statistics and schemes ask a Source for their columns."""
+"""The one place that validates data: statistics and schemes ask a reader for their columns."""
 
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.dataset import BY, GAP, GROUP, REMAINDER, Dataset, Key, Place, Profile
+from restrap.data.dataset import (
+    BY,
+    GAP,
+    GROUP,
+    REMAINDER,
+    USED,
+    Dataset,
+    Key,
+    Place,
+    Profile,
+    Scoped,
+)
 from restrap.data.members import Member, check_same_rows, is_missing, member
 from restrap.errors import listing, unknown
+from restrap.wording import worded
 
 MOST_ROWS = 2**31 - 1
 _EXACT = 2**53  # integers up to this size are exact in float64
@@ -30,13 +43,21 @@ class Position(int):
     """A column's place, never taken for a pandas column name that is an integer."""
 
 
+class _Part(NamedTuple):
+    """The rows that one part of a call cannot use."""
+
+    missing: dict[str, Array]  # a mask for each column that has missing values
+    weightless: Array | None
+
+
 class ColumnReader:
     """The user's data, and the columns asked of it so far.
 
     A column is asked for by name, by position, or as an array with a value for each row.
     """
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, *, omit: bool = False) -> None:
+        self._omits = omit
         is_columns = isinstance(data, tuple) and data and not np.isscalar(data[0])
         self.members: list[Member] = [member(part) for part in (data if is_columns else (data,))]
         if len(self.members) > 1:
@@ -53,13 +74,15 @@ class ColumnReader:
         self.categories: dict[str, list[Any]] = {}  # the order that groups' own type gives them
         self.levels: dict[Key, list[Any]] = {}
         self._columns: dict[Key, Array] = {}
-        self._titles: dict[Key, str] = {}
+        self._profiles: dict[Key, Profile] = {}
         self._homes: dict[Key, Place] = {}
-        self._missing: dict[str, Array] = {}
-        self._origins: dict[Key, tuple[Member, int]] = {}  # of the columns read as numbers
-        self._weightless: Array | None = None
+        self._labels = _Part({}, None)  # every part of the call needs them
+        self._parts: list[_Part] = []
+        self._scopes = 0
+        self.n_unused = 0  # rows that are kept, but that no part can use
+        self.keeps_unused_rows = False  # a total needs them: the number of usable rows varies
         self._reserved: set[int] = set()
-        self._keeps_members = self._gaps_allowed = self._is_series = False
+        self._keeps_members = self._is_series = self._needs_whole_rows = False
         self.label_places: dict[str, list[Place]] = {}  # the columns that hold each role's labels
 
     @property
@@ -110,16 +133,57 @@ class ColumnReader:
         check_same_rows([*self.members, holder])
         return ("array", len(self._columns)), holder, 0, what
 
-    def number(self, column: Any, what: str = "A column", *, reserve: bool = False) -> Key:
+    def reserve(self, column: Any) -> None:
+        """Set aside a column of weights, so that no statistic takes it for a measurement."""
+        if (position := self.position(column)) is not None:
+            self._reserved.add(position)
+
+    def begin_part(self, weights: Sequence[Any]) -> Key:
+        """Start reading for a part of the call, which leaves out rows for its own reasons.
+
+        Those are missing values in the columns asked for from now on, and a zero in all these
+        weights; None among them stands for no weights. Returns the key that marks its rows.
+        """
+        weightless = None
+        if weights and all(column is not None for column in weights):
+            located = (self._locate(column, "weights") for column in weights)
+            zeros = [_floats(holder.read(j), title) == 0 for _, holder, j, title in located]
+            weightless = np.logical_and.reduce(zeros)
+        self._parts.append(_Part({}, weightless if np.any(weightless) else None))
+        return USED, len(self._parts)
+
+    def begin_scope(self) -> int:
+        """Keep the columns that are added from now on apart from any of the same key."""
+        self._scopes += 1
+        return self._scopes
+
+    @property
+    def _missing(self) -> dict[str, Array]:
+        return (self._parts[-1] if self._parts else self._labels).missing
+
+    def number(self, column: Any, what: str = "A column") -> Key:
         """Ask for a column of numbers."""
+        key = self._read_numbers(column, what)
+        if not (profile := self._profiles[key]).complete:
+            self._missing[profile.title] = np.isnan(self._columns[key])
+        return key
+
+    def _read_numbers(self, column: Any, what: str) -> Key:
         key, holder, j, title = self._locate(column, what)
-        if key not in self._columns:
-            self.add(key, _floats(holder.read(j), title), title)
-            self._origins[key] = holder, j
+        if key in self._columns:
+            return key
+        values = self._columns[key] = _floats(holder.read(j), title)
+        profile = Profile.of(values, title)
+        largest = max(-profile.low, profile.high)
+        # Only the smallest and the largest numbers are read differently if they are integers.
+        if not (1 < largest <= _EXACT and profile.complete):
+            profile = profile._replace(whole=holder.is_whole(j))
+        if profile.whole and _EXACT < largest < 2**64:
+            remainder = self._columns[REMAINDER, key] = _remainder(holder.read_labels(j), values)
+            profile = profile._replace(rounding=float(np.abs(remainder).max()))
+        self._profiles[key] = profile
         if isinstance(key, int):
             self._homes[key] = self.places[key]
-            if reserve:
-                self._reserved.add(key)
         return key
 
     def floats(self, column: Any, what: str = "A column") -> Array:
@@ -130,31 +194,40 @@ class ColumnReader:
             self._missing[title] = absent
         return values
 
-    def complete_frame(self, names: Sequence[str]) -> tuple[Any, Array]:
-        """Return named columns as a pandas frame of the complete rows, and those rows."""
+    def complete_frame(self, names: Sequence[str]) -> tuple[dict[str, Any], Array]:
+        """Return the complete rows of named columns, each as a pandas Series, and those rows."""
         import pandas as pd
 
         columns = {}
         for name in names:
             _, holder, j, title = self._locate(name, "A variable")
-            column = columns[name] = pd.Series(holder.read_labels(j)).reset_index(drop=True)
-            absent = column.isna().to_numpy()
+            column = holder.read_labels(j)
+            columns[name] = column = column if isinstance(column, pd.Series) else pd.Series(column)
             if column.dtype.kind == "f":  # Arrow's floats can be NaN as well as null
                 absent = np.isnan(column.to_numpy(np.float64, na_value=np.nan))
+            else:
+                absent = np.asarray(column.array.isna())
             if absent.any():
                 self._missing[title] = absent
-        rows = self._complete_rows()
-        frame = pd.DataFrame(columns, pd.RangeIndex(self.size)).take(rows)
-        return frame.reset_index(drop=True), rows
+        rows = self._rows_without(self._unusable(self._parts[-1:]))
+        if len(rows) < self.size:
+            columns = {name: column.take(rows) for name, column in columns.items()}
+        return columns, rows
 
     def add(self, key: Key, values: Array, title: str) -> Key:
         """Add numbers (n,) or (n, p) that were worked out from the data; NaN is missing."""
-        self._columns[key], self._titles[key] = values, title
+        key = Scoped(self._scopes, key)
+        self._columns[key], self._profiles[key] = values, Profile.of(values, title)
+        if not self._profiles[key].complete:
+            absent = np.asarray(np.isnan(values).reshape(self.size, -1).any(axis=1))
+            # What was worked out from a missing value need not be counted again.
+            if (absent & ~self._unusable(self._parts[-1:])).any():
+                self._missing[title] = absent
         return key
 
     def derived(self, values: Array, title: str) -> Key:
         """Add such numbers under a new key."""
-        return self.add(("derived", len(self._columns)), values, title)
+        return self.add(len(self._columns), values, title)
 
     def codes(self, column: Any, what: str) -> tuple[Array, list[Any]]:
         """Return each row's place among the sorted distinct values, or -1 if it is missing."""
@@ -214,79 +287,55 @@ class ColumnReader:
     ) -> None:
         """Keep the user's own objects, for a function that may read any of their columns.
 
-        columns_read(masks of missing values, by column) picks those whose gaps matter.
+        columns_read(masks of missing values, by column) picks those whose gaps matter. If gaps
+        are allowed, the function is handed them, unless the call says to omit them.
         """
-        self._keeps_members, self._gaps_allowed = True, gaps_allowed
+        self._keeps_members = True
         gaps = {
             (m, j): mask
             for m, each in enumerate(self.members)
             for j, mask in each.missing().items()
         }
-        read, ignored = set(columns_read(gaps) if gaps else ()), set(self._reserved)
+        read = set(columns_read(gaps) if gaps and not (gaps_allowed and not self._omits) else ())
         for position, place in enumerate(self.places):
             if place in read:
                 self._missing[self._mention(position)] = gaps[place]
-            elif place in gaps:
-                ignored.add(position)
-        for position, (m, j) in enumerate(self.places):
-            if position not in ignored and self.members[m].is_numeric(j):
-                self.number(Position(position))
-
-    def drop_weightless(self, weights: Sequence[Any]) -> None:
-        """Treat as absent the rows on which all these columns of weights are zero."""
-        weightless = np.ones(self.size, bool)
-        for column in weights:
-            _, holder, j, title = self._locate(column, "weights")
-            weightless &= _floats(holder.read(j), title) == 0
-        if weightless.any():
-            self._weightless = weightless
+            is_unread = place in gaps and place not in read
+            if not (is_unread or position in self._reserved) and self.members[place[0]].is_numeric(
+                place[1]
+            ):
+                self._read_numbers(Position(position), "A column")
 
     def keep_time(self) -> None:
         """Treat the rows as a time series, so that those left out leave gaps."""
         self._is_series = True
 
-    def dataset(self, nan_policy: str = "raise") -> Dataset:
+    def keep_rows_whole(self) -> None:
+        """Leave a row out for every part if one cannot use it, as a model of the rows must."""
+        self._needs_whole_rows = True
+
+    def dataset(self) -> Dataset:
         """Apply the policy on missing values to the columns asked for, and hand them over."""
-        profiles = {key: self._profile(key) for key in self._titles}
-        for key, profile in profiles.items():
-            if np.isnan(profile.low):
-                mask = np.asarray(np.isnan(self._columns[key]).reshape(self.size, -1).any(axis=1))
-                # What was worked out from a missing value need not be counted again.
-                if isinstance(key, int) or (mask & ~self._incomplete()).any():
-                    self._missing[profile.title] = mask
         members = tuple(self.members) if self._keeps_members else ()
-        dataset = Dataset(self._columns, self.size, profiles, members, self._homes)
-        handles_gaps = self._gaps_allowed and not any(
-            (self._columns[role] < 0).any() for role in self.levels
-        )
-        complete = not self._missing and self._weightless is None
-        if complete or (handles_gaps and nan_policy == "raise"):
+        dataset = Dataset(self._columns, self.size, self._profiles, members, self._homes)
+        parts = [self._labels, *self._parts]
+        if not any(part.missing or part.weightless is not None for part in parts):
             return dataset.subset(np.arange(self.size)) if members else dataset
-        if nan_policy == "raise" and (counts := self.missing_counts()):
+        if not self._omits and (counts := self.missing_counts()):
             raise missing_values(counts)
-        rows = self._complete_rows()
+        unusable = [self._unusable([part]) for part in self._parts or [self._labels]]
+        dropped = (np.logical_or if self._needs_whole_rows else np.logical_and).reduce(unusable)
+        if self.keeps_unused_rows and not self._needs_whole_rows:
+            unused, weightless = dropped, self._weightless()
+            dropped = self._unusable([]) if weightless is None else self._unusable([]) | weightless
+            self.n_unused = int(np.count_nonzero(unused & ~dropped))
+        rows = self._rows_without(dropped)
+        for number, mask in enumerate(unusable, 1):
+            if mask[rows].any():
+                self._columns[USED, number] = ~mask
         if self._is_series and (gaps := self._gaps(rows)).any():
             self._columns[GAP] = gaps
-        return dataset.subset(rows).profiled()
-
-    def _profile(self, key: Key) -> Profile:
-        values = self._columns[key]
-        profile = Profile.of(values, self._titles[key])
-        if key not in self._origins:
-            return profile
-        holder, j = self._origins[key]
-        largest = max(-profile.low, profile.high)
-        if np.isnan(largest):
-            largest = np.fmax.reduce(np.abs(values))
-        # Only the smallest and the largest numbers are read differently if they are integers.
-        if 1 < largest <= _EXACT and not np.isnan(profile.low):
-            return profile
-        profile = profile._replace(whole=holder.is_whole(j))
-        if profile.whole and _EXACT < largest < 2**64:
-            remainder = _remainder(holder.read_labels(j), values)
-            self._columns[REMAINDER, key] = remainder
-            profile = profile._replace(rounding=float(np.abs(remainder).max()))
-        return profile
+        return replace(dataset, is_series=self._is_series).subset(rows).profiled()
 
     def _gaps(self, kept: Array) -> Array:
         """Count the rows of its own group that were left out just before each row kept."""
@@ -300,26 +349,42 @@ class ColumnReader:
         gaps[kept] = steps - 1
         return gaps
 
+    def _weightless(self) -> Array | None:
+        """Return the rows that no part gives any weight."""
+        masks: list[Any] = [part.weightless for part in self._parts]
+        return (
+            None
+            if not masks or any(mask is None for mask in masks)
+            else np.logical_and.reduce(masks)
+        )
+
     def missing_counts(self) -> dict[str, int]:
-        """Count the missing values found so far, by column."""
-        counted = True if self._weightless is None else ~self._weightless
-        counts = {title: int((mask & counted).sum()) for title, mask in self._missing.items()}
-        return {title: count for title, count in counts.items() if count}
+        """Count the missing values found so far in rows that have weight, by column."""
+        counts: dict[str, int] = {}
+        for part in (self._labels, *self._parts):
+            weightless = self._weightless() if part is self._labels else part.weightless
+            for title, mask in part.missing.items():
+                if count := int((mask if weightless is None else mask & ~weightless).sum()):
+                    counts[title] = max(count, counts.get(title, 0))
+        return counts
 
     @property
     def n_weightless(self) -> int:
         """The number of rows that are absent because their weights are zero."""
-        return 0 if self._weightless is None else int(self._weightless.sum())
+        weightless = self._weightless()
+        return 0 if weightless is None else int(weightless.sum())
 
-    def _incomplete(self) -> Array:
-        absent = np.zeros(self.size, bool) if self._weightless is None else self._weightless
-        return np.logical_or.reduce([absent, *self._missing.values()])
+    def _unusable(self, parts: Sequence[_Part]) -> Array:
+        unusable = np.zeros(self.size, bool)
+        for part in (self._labels, *parts):
+            for mask in (*part.missing.values(), part.weightless):
+                unusable = unusable if mask is None else unusable | mask
+        return unusable
 
-    def _complete_rows(self) -> Array:
-        rows = np.flatnonzero(~self._incomplete())
-        if not len(rows):
+    def _rows_without(self, dropped: Array) -> Array:
+        if dropped.all():
             raise nothing_left(self.missing_counts())
-        return rows
+        return np.flatnonzero(~dropped)
 
 
 def nothing_left(missing: Iterable[str]) -> NothingLeft:
@@ -343,7 +408,7 @@ def missing_values(counts: Mapping[str, int]) -> ValueError:
     found = [f"{count:,} in {title}" for title, count in counts.items()]
     return ValueError(
         f"Missing values: {', '.join(found[:8])}{', ...' if found[8:] else ''}. "
-        'Pass nan_policy="omit" to leave out those rows.'
+        + worded("<<omit>> to leave out those rows.")
     )
 
 
@@ -364,7 +429,7 @@ def _floats(values: Array, title: str) -> Array:
     if len(odd):
         raise ValueError(
             f"Numbers are needed, but {title} holds {listing(odd[:3])}. Convert it to numbers, "
-            'or name the columns to use, as in rs.stats.mean("price").'
+            + worded("or <<name_columns>>.")
         )
     floats = np.full(len(values), np.nan)
     floats[~absent] = values[~absent].astype(np.float64)

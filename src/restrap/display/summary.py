@@ -24,7 +24,7 @@ def summary(records: Sequence[Record], about: Record) -> Report:
         "std. error",
         f"{100 * first['level']:g}% {kind}",
     ]
-    counts = ["n"] * ("group" in labels)
+    counts = ["n"] * ("group" in labels or len({record["n"] for record in records}) > 1)
     tests = ["p"] * ("p_value" in first)
     notes: dict[str, int] = {}
     rows = []

@@ -1,83 +1,68 @@
-"""What inference may ask for: run, nest, leave out."""
+"""What the engine may ask for: resample, nest, leave out."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from restrap.arrays import Array
+from restrap.data.design import IndexPairs
 from restrap.engine.runner import Runner
-from restrap.schemes.base import Terms
-from restrap.statistics.evaluator import Traits
-
-GROUPS = 250  # of units, at most, where leaving out each would cost too much
-
-
-class LeftOut(NamedTuple):
-    """The statistic without each of M groups of units, which fall into P pools of strata."""
-
-    values: Array  # (K, M)
-    edges: Array  # pool p holds groups edges[p] to edges[p + 1]
-    units: Array  # (P,) in each pool
-    df: Array  # (P,) of freedom in each pool
-    frequency: Array | None = None  # (M,) how many identical groups each stands for
-    order: Array | None = None  # where each of the data's rows is, if a group is a row
-    groups: Array | None = None  # each row's group, if it is not
+from restrap.inference.findings import Probe
+from restrap.inference.jackknife import LeftOut
+from restrap.inference.null_test import NullTest
+from restrap.inference.replicates import adjusted
+from restrap.inference.theory import Sampling
+from restrap.schemes.randomness import spans
+from restrap.statistics.delta import Linearised
+from restrap.statistics.traits import Exact, Traits
 
 
-class Paired(NamedTuple):
-    """A contrast of two independent estimates (G,), each with an exact interval."""
-
-    symbol: str
-    facts: tuple[Any, Any]
-    estimates: tuple[Array, Array]
-
-
-class Problem:
+class Problem(Probe):
     """K = c × G figures to resample: c components, each for G data sets.
 
     This base stands for a group that cannot be analysed: its replicates are NaN, for a reason.
     """
 
-    stack = 1
-    has_errors = False  # standard errors within resamples come from a formula
-    lacks_some_errors = False
-    ordered = True  # columns() keeps neighbouring rows together
-    draws = 1  # the work of one resample
+    names: Sequence[str]
+    traits: Sequence[Traits]
+    sampling: Sampling
+    estimate: Array
+    scheme: Any = None  # as tuned to the data
+    scalar = False  # the caller asked for one number
+    reason = ""
+    has_data = True
+    is_fit = False  # its components are a fit's own, so a null can be imposed on any mix of them
+    scale: Any = 1.0  # takes the spread of replicates to the estimate's
+    n_resamples: int | None = None  # where all of them are listed
+    work = 1  # of one resample, counted in draws
     batch_size = 2**14
-    is_model = False
-    unpaired_clusters = 0  # that lack a group which most clusters have
     seconds = 0.0  # for one resample, where that runs Python code
 
-    def __init__(
-        self, names: Sequence[str], rows: int, terms: Terms, estimate: Array, reason: str = ""
-    ) -> None:
-        self.names, self.rows, self.terms = names, rows, terms
-        self.estimate, self.reason = estimate, reason
-        self.traits: Sequence[Traits] = [Traits()] * len(names)
-        self.scalar = len(names) == 1
+    @classmethod
+    def unusable(cls, names: Sequence[str], n_rows: int, scheme: Any, reason: str) -> "Problem":
+        problem = cls()
+        problem.names, problem.traits = names, [Traits()] * len(names)
+        problem.sampling, problem.scheme = Sampling("other", str(scheme), n_rows), scheme
+        problem.estimate, problem.reason = np.full(len(names), np.nan), reason
+        return problem
 
     @property
-    def compiled(self) -> bool:
+    def is_compiled(self) -> bool:
         """Whether resampling lets go of the GIL, so that threads help."""
         return not self.seconds
 
     @property
-    def too_small(self) -> Any:
-        """Whether resampling has too few units to go on: one answer, or (K,)."""
-        return self.terms.df < 3
+    def centre(self) -> Array | None:
+        """T(P̂), the value (K,) that the replicates estimate, unless that is the estimate."""
+        return None
 
-    @property
-    def centre(self) -> Array:
-        """T(P̂), the value (K,) that the replicates estimate."""
-        return self.estimate
-
-    def adjusted(self, replicates: Array) -> Array:
+    def adjusted(self, raw: Array) -> Array:
         """Move and scale replicates (K, B) so that they spread about the estimate as it does."""
-        scale, centre = self.terms.scale, self.centre
-        if isinstance(scale, float) and np.array_equal(centre, self.estimate, equal_nan=True):
-            return replicates
-        return self.estimate[:, None] + np.reshape(scale, (-1, 1)) * (replicates - centre[:, None])
+        return adjusted(raw, self.estimate, self.centre, self.scale)
+
+    def check_unchanged(self) -> None:
+        """Refuse to go on if a user's function is no longer the one that gave the estimate."""
 
     def prepare(self, count: int, runner: Runner) -> None:
         """Do whatever must precede the first count resamples, such as a pass over a file."""
@@ -87,56 +72,45 @@ class Problem:
         return np.full((len(self.estimate), stop - start), np.nan)
 
     def drawn(self, start: int, stop: int) -> Callable[[], Array]:
-        """Do now the part of replicates that runs none of the user's code; give the rest."""
+        """Do now the part of `replicates` that runs none of the user's code; return the rest."""
         return lambda: self.replicates(start, stop)
 
-    def replicates_with_errors(self, start: int, stop: int) -> tuple[Array, Array]:
-        """Also give its standard error within each."""
-        raise NotImplementedError
+    def linearised(self, start: int, stop: int, pairs: IndexPairs = ()) -> Linearised:
+        """Also return standard errors within each, and some pairs of components' correlations."""
+        return Linearised.unknown(self.replicates(start, stop), pairs)
 
-    def error(self) -> Array:
-        """Return the same formula's standard error (K,) on the data."""
-        raise NotImplementedError
+    def linearised_data(self, pairs: IndexPairs = ()) -> Linearised:
+        """Do the same for the data themselves, as one resample."""
+        return Linearised.unknown(self.estimate[:, None], pairs)
 
     def nested(self, start: int, stop: int, count: int) -> Array:
         """Resample each resample, giving (K, B, 1 + count): its adjusted value, then theirs."""
-        raise NotImplementedError
+        return np.full((len(self.estimate), stop - start, 1 + count), np.nan)
 
     def nested_in_data(self, count: int) -> Array:
         """Do the same to the data themselves, giving (K, 1, 1 + count)."""
-        raise NotImplementedError
+        return self.nested(0, 1, count)
 
-    def null_test(self, count: int, runner: Runner) -> Any:
-        """Resample with each possible null hypothesis imposed."""
-        raise NotImplementedError
+    def null_test(self, count: int, runner: Runner, mix: Array | None = None) -> NullTest | None:
+        """Resample with a null imposed on each component, or on combinations mix (c', c)."""
+        return None
 
-    def leave_out(
-        self, runner: Runner, groups: int = GROUPS, *, every_unit: bool = False
-    ) -> LeftOut:
-        """Leave out units in turn: in random groups where they are many, unless told not to."""
+    def leave_out(self, runner: Runner, count: int | None) -> list[LeftOut]:
+        """Leave out units in turn: in random sets if they are many beside count resamples.
+
+        Without a count the user has asked, so each is left out alone wherever that is bearable.
+        """
         raise ValueError(self.reason)
 
-    def exact(self) -> Sequence[Any]:
+    def partly_resampled(self, count: int) -> Array:
+        """Return values (K, count) that vary by what drawing within strata leaves out."""
+        raw = np.hstack([self.replicates(*span) for span in spans(0, count, self.batch_size)])
+        return adjusted(raw, self.estimate, None, np.sqrt([np.mean(self.sampling.lost_shares)]))
+
+    def exact(self) -> Sequence[Exact | None]:
         """Return, for each component, the facts for an exact interval, or None."""
         return [None] * len(self.names)
 
-    def pull_of_extremes(self) -> Array:
-        """Return how far (K,) the figures move with a maximum or minimum that they depend on."""
-        return np.zeros(len(self.estimate))
-
-    def values_reached(self) -> tuple[Array, Array]:
-        """Return the lowest and highest values (K,) that other data are seen to give."""
-        unbounded = np.full(len(self.estimate), np.inf)
-        return -unbounded, unbounded
-
-    def effective_units(self) -> Array:
-        """Return how many units each component (K,) rests on, where the scheme hides that."""
-        return np.full(len(self.estimate), np.inf)
-
-    def columns(self) -> Iterator[Array]:
-        """Return the data (G, n) that diagnostics should look at."""
-        return iter(())
-
-    def failure(self, replicate: int) -> Exception | None:
-        """Return the exception behind a failed replicate."""
-        return None
+    def values_reached(self) -> Array:
+        """Return the lowest and highest values (2, K) that other data are seen to give."""
+        return np.array([[-np.inf], [np.inf]]).repeat(len(self.estimate), axis=1)

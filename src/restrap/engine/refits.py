@@ -1,13 +1,15 @@
 """Fit a model to each resample, and score it on all the rows."""
 
+import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from restrap.arrays import Array
 from restrap.data.dataset import Dataset
 from restrap.data.design import SamplingDesign
+from restrap.inference.generalisation import Scores
 from restrap.kernels import ranks
 from restrap.models.base import Model
 from restrap.models.estimator import Estimator, Trained
@@ -20,41 +22,17 @@ from restrap.statistics.function import NUMERICAL_ERRORS
 from restrap.statistics.ranked import Ranked
 
 
-class Scores(NamedTuple):
-    """What some refits add up to."""
-
-    optimism: (
-        Array  # of each refit: its score on the data minus that on its resample; NaN if it failed
-    )
-    left_out_loss: Array  # (n,) summed over the refits that did not see the row
-    left_out: Array  # (n,) the number of those
-    failure: Exception | None = None
-
-    def merged(self, other: "Scores") -> "Scores":
-        return Scores(
-            np.concatenate([self.optimism, other.optimism]),
-            self.left_out_loss + other.left_out_loss,
-            self.left_out + other.left_out,
-            self.failure or other.failure,
-        )
-
-
 class Refits:
     """A model, a loss and a scheme on one data set."""
 
     def __init__(
         self, model: Model, loss: Loss, scheme: Scheme, dataset: Dataset, random_key: RandomKey
     ) -> None:
-        self.data = self.dataset = dataset
-        self.loss, self._model = loss, model
-        self.reading, self.evaluator = (
-            Reading(weights=True, rows=isinstance(model, Estimator)),
-            None,
-        )
+        self.dataset, self.loss, self._model = dataset, loss, model
         if isinstance(model, Estimator):
             self.truth = np.ravel(np.asarray(next(dataset.arguments())[1]))
         else:
-            self._fit = model.pinned(dataset).fit(dataset)
+            self._fit = model.pinned(dataset).fit(dataset.in_scope(model.scope))
             self.truth = self._fit.dataset[Y][0]  # a group has its own scale(y)
         self._classes = np.unique(self.truth) if loss.wants != "prediction" else np.empty(0)
         if loss.wants in ("probabilities", "score"):
@@ -70,7 +48,9 @@ class Refits:
             raise ValueError(f"loss={loss.name!r} needs a response of two classes, 0 and 1.")
         if loss.wants == "probabilities" and not (model.classifies or isinstance(model, Estimator)):
             raise ValueError(f"loss={loss.name!r} needs probabilities: use a binomial rs.GLM.")
-        self.sampler = scheme.plan(self, random_key)  # type: ignore[arg-type]
+        self.sampler = scheme.sampler(
+            dataset, random_key, Reading(weights=True, rows=isinstance(model, Estimator))
+        )
         self.predicted = next(self._predictions(OriginalSample(SamplingDesign.of(dataset))))
         if isinstance(self.predicted, Exception):
             raise self.predicted
@@ -104,10 +84,10 @@ class Refits:
                     except NUMERICAL_ERRORS as error:
                         yield error
             return
-        for means, weights in zip(
-            self._fit.refitted_means(batch), batch.row_weights()[0], strict=True
-        ):
-            if np.isnan(means[weights > 0]).any():
+        all_means = self._fit.refitted_means(batch)
+        failed = (np.isnan(all_means) & (batch.row_weights()[0] > 0)).any(axis=1)
+        for means, has_failed in zip(all_means, failed.tolist(), strict=True):
+            if has_failed:
                 yield ValueError("the refit is separated or does not converge")
             elif self.loss.wants == "probabilities":
                 yield np.c_[1 - means, means]
@@ -138,23 +118,26 @@ class Refits:
     def scored(self, batch: Batch) -> Scores:
         """Score the refits on a batch of resamples."""
         n, failure = len(self.truth), None
+        everywhere = np.ones(n, bool)
         optimism, total, count = np.full(batch.shape[1], np.nan), np.zeros(n), np.zeros(n)
         pairs = zip(self._predictions(batch), batch.row_weights()[0], strict=True)
         for b, (predicted, weights) in enumerate(pairs):
             if isinstance(predicted, Exception):
                 failure = predicted
                 continue
-            known = np.ones(n, bool)
-            if not isinstance(self._model, Estimator):  # it cannot predict a level that it lacks
+            known = everywhere
+            # A refit cannot predict a level that it lacks.
+            if not isinstance(self._model, Estimator) and math.isnan(predicted.sum()):
                 known = ~np.isnan(predicted).reshape(n, -1).any(axis=1)
                 predicted = np.nan_to_num(predicted)
             if self.loss.wants == "score":
                 optimism[b] = np.subtract(*self._areas(predicted, np.array([known * 1.0, weights])))
-            else:
-                losses = np.where(known, self.loss.rows(self.truth, predicted), 0)
-                unseen = known & (weights == 0)
-                optimism[b] = losses[known].mean() - np.vecdot(losses, weights) / weights.sum()
-                if np.isfinite(optimism[b]):
-                    total += losses * unseen
-                    count += unseen
+                continue
+            losses, unseen = self.loss.rows(self.truth, predicted), weights == 0
+            if known is not everywhere:
+                losses, unseen = np.where(known, losses, 0), unseen & known
+            optimism[b] = losses.sum() / np.count_nonzero(known) - losses @ weights / weights.sum()
+            if math.isfinite(optimism[b]):
+                total += losses * unseen
+                count += unseen
         return Scores(np.where(np.isfinite(optimism), optimism, np.nan), total, count, failure)

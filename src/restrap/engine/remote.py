@@ -17,6 +17,8 @@ from typing import Any
 
 import numpy as np
 
+from restrap.wording import worded
+
 _received: dict[str, tuple[Callable[[Any], Any], Any]] = {}  # on a worker: its latest work
 _pools: dict[tuple[int, int], Any] = {}  # our idle pools, by the process that owns them and size
 
@@ -110,7 +112,10 @@ def _share(
         payload = cloudpickle.dumps(work)
     except Exception as error:
         raise TypeError(
-            f"The statistic or the data cannot be sent to workers ({error}). Leave out workers=."
+            worded(
+                f"The statistic or the data cannot be sent to workers ({error}). Leave out "
+                "<<workers>>."
+            )
         ) from error
     token = secrets.token_hex(8)
     waiting = deque((item, at < count) for at, item in enumerate(items))

@@ -1,32 +1,37 @@
-"""The usual problem: one statistic under one scheme."""
+"""The usual problem: one statistic under one scheme, on data in memory."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.dataset import Dataset
-from restrap.data.design import SamplingDesign
-from restrap.engine.bound import Bound
-from restrap.engine.null_test import NullTest
-from restrap.engine.probe import pull_of_extremes, values_reached
-from restrap.engine.problem import GROUPS, LeftOut, Problem
-from restrap.engine.runner import Runner, spans
-from restrap.models.base import Model
-from restrap.models.least_squares import LinearFit
-from restrap.schemes.base import Scheme
-from restrap.schemes.batch import JackknifeBatch
-from restrap.schemes.multinomial import MultinomialSampler
-from restrap.schemes.randomness import INNER, JACKKNIFE, RandomKey, batch_size_for
-from restrap.schemes.wild import WildSampler
-from restrap.statistics.base import Statistic
+from restrap.data.dataset import BY, GROUP, Dataset, split
+from restrap.data.design import IndexPairs, SamplingDesign
+from restrap.data.repeats import collapsed
+from restrap.engine import alterations
+from restrap.engine.centring import shift_of_limit
+from restrap.engine.jackknife import MOST_SETS, leave_out
+from restrap.engine.null_test import null_test
+from restrap.engine.problem import Problem
+from restrap.engine.runner import Runner
+from restrap.engine.strata import lost_shares, partly_resampled
+from restrap.inference.jackknife import LeftOut
+from restrap.inference.null_test import NullTest
+from restrap.inference.theory import Sampling
+from restrap.schemes.base import Fitted, Reading, Sampler, Scheme
+from restrap.schemes.batch import Batch, OriginalSample
+from restrap.schemes.randomness import INNER, STRATA, RandomKey, spans
+from restrap.statistics.compile import compiled
+from restrap.statistics.delta import Linearised
+from restrap.statistics.evaluator import Evaluator
+from restrap.statistics.graph import Statistic, can_stack, has_domains, is_opaque, pinned
+from restrap.statistics.traits import Exact
 
-_MOST_POOLS = 25
 _MOST_CALLS, _MOST_PASSES = 2000, 20_000  # left out one at a time when the user asks
-_NONE = np.empty(0)
 
 
 class Resampling(Problem):
@@ -35,208 +40,264 @@ class Resampling(Problem):
     With plain=True it takes no shortcut, so that its resamples can be had as data sets.
     """
 
+    is_fit = True
+
     def __init__(
         self,
         statistic: Statistic,
         scheme: Scheme,
-        dataset: Dataset,
+        data: Dataset,
         random_key: RandomKey,
         *,
         plain: bool = False,
     ) -> None:
-        self._scheme, self.random_key = scheme, random_key
-        self._bound = bound = Bound(statistic, dataset, merge=scheme.merges_rows, plain=plain)
-        self.statistic, self.data, self.dataset = bound.statistic, dataset, bound.dataset
-        self.evaluator = evaluator = bound.evaluator
-        self.evaluate, self.stack, self.has_errors = (
-            bound.evaluate,
-            dataset.stack,
-            evaluator.has_errors,
+        self.statistic, self.data = pinned(statistic, data), data
+        self._given_scheme, self.random_key = scheme, random_key
+        reducers = list(self.statistic.reducers())
+        self._is_opaque = is_opaque(self.statistic)
+        merges = scheme.merges_rows and not plain and all(leaf.merges_rows for leaf in reducers)
+        self.dataset = collapsed(data) if merges and not has_domains(statistic, data) else data
+        self.evaluator = evaluator = compiled(self.statistic, self.dataset)
+        self.names, self.scalar = evaluator.names, evaluator.scalar
+        self._sample, began = OriginalSample(SamplingDesign.of(self.dataset)), time.perf_counter()
+        self.estimate = self.evaluate(self._sample)[:, 0]
+        seconds = time.perf_counter() - began
+
+        self.scheme = scheme = self._tuned()
+        reading = evaluator.reading._replace(rows=True, ranks=()) if plain else evaluator.reading
+        self.sampler = sampler = self._sampler(reading)
+        self.scale, self.n_resamples = sampler.scale, sampler.n_resamples
+        self.work, self.batch_size = sampler.work * evaluator.effort, sampler.batch_size
+        self.seconds = seconds if self._is_opaque or sampler.runs_python else 0.0
+        self.is_ordered = not data.shuffled
+        design = sampler.design
+        self.traits = [
+            traits._replace(
+                df=min(traits.df, sampler.df),
+                variance_ratio=min(traits.variance_ratio, sampler.variance_ratio),
+            )
+            for traits in evaluator.traits_under(design)
+        ]
+        has_strata = len(design.sizes) > 1
+        self.sampling = Sampling(
+            scheme.theory,
+            str(scheme),
+            data.count,
+            design.count,
+            sampler.unit,
+            sampler.details,
+            is_simple=sampler.is_simple,
+            lost_shares=lost_shares(design) if has_strata and scheme.is_stratified else (0, 0),
+            lone_strata=int((design.sizes == 1).sum()) if has_strata else 0,
+            is_exhaustive=sampler.n_resamples is not None,
+            is_summed=sampler.unit == "row" and data.count > data.size,
+            is_model=evaluator.parameters > 0,
+            has_covariates=evaluator.parameters > 1,
+            is_invertible=scheme.theory == "wild" and evaluator.linear_fit() is not None,
         )
-        self.sampler = sampler = scheme.plan(bound, random_key)
-        if evaluator.parameters > 1 and not sampler.design.clustered:
-            df = min(sampler.terms.df, dataset.count - evaluator.parameters)
-            sampler.state(df=df, unlike_units="bca" in sampler.terms.methods)
-        super().__init__(
-            evaluator.names, sampler.terms.rows or dataset.count, sampler.terms, bound.estimate
-        )
-        self.traits, self.scalar = evaluator.traits, evaluator.scalar
-        self.is_model = isinstance(statistic, Model)
-        self.lacks_some_errors = evaluator.lacks_some_errors
-        self.ordered = bool(dataset.previews or dataset.pilots) or not dataset.shuffled
-        self.draws, self.batch_size = sampler.draws * evaluator.effort, sampler.batch_size
-        if statistic.opaque or not sampler.terms.compiled:
-            self.seconds = bound.seconds
+
+    def _tuned(self) -> Scheme:
+        return self._given_scheme.tuned(self, self.random_key)
+
+    def _sampler(self, reading: Reading) -> Sampler:
+        return self.scheme.sampler(self.dataset, self.random_key, reading)
+
+    def _like(self, *arguments: Any, plain: bool = False) -> "Resampling":
+        """Return another problem of this kind."""
+        return type(self)(*arguments, plain=plain)
+
+    def of(self, statistic: Statistic) -> "Resampling":
+        """Return the problem of another statistic on the same resamples."""
+        return self._like(statistic, self._given_scheme, self.data, self.random_key)
+
+    # What a scheme may study.
+
+    def _ready(self, resamples: Batch | Dataset) -> tuple[Evaluator, Batch]:
+        if isinstance(resamples, Dataset):
+            return compiled(self.statistic, resamples), OriginalSample(SamplingDesign.of(resamples))
+        return self.evaluator, resamples
+
+    def _flat(self, values: Array) -> Array:
+        """Take values (c, G, B) to (K, B). New data sets are a stack of G × B, each seen once."""
+        stack = self.data.stack
+        return values.reshape(len(values) * stack, values.shape[1] * values.shape[2] // stack)
+
+    def evaluate(self, resamples: Batch | Dataset) -> Array:
+        """Return the statistic (K, B) on a batch, or on a stack of new data sets."""
+        evaluator, batch = self._ready(resamples)
+        values = self._flat(evaluator.evaluate(batch))
+        if evaluator is not self.evaluator and np.isnan(values).all():
+            return np.full((len(self.estimate), values.shape[1]), np.nan)
+        return values
+
+    def series(self) -> Iterator[Array]:
+        return self.evaluator.series()
+
+    def fit(self) -> Fitted | None:
+        return self.evaluator.fit()
+
+    # Resampling.
 
     @cached_property
-    def centre(self) -> Array:
-        return self.sampler.centre()
+    def centre(self) -> Array | None:
+        shift = shift_of_limit(self.sampler, self.evaluate, self.estimate, self.traits)
+        return None if shift is None else self.estimate + shift
+
+    def check_unchanged(self) -> None:
+        # Even a built-in may hold code of the user's, such as the finish of `of_means`.
+        first, second = (self.evaluate(self._sample)[:, 0] for _ in range(2))
+        alterations.check_same(self._first_value, first, second)
+
+    @property
+    def _first_value(self) -> Array:
+        return self.estimate
 
     def replicates(self, start: int, stop: int) -> Array:
-        return self.sampler.replicates(start, stop)
+        return self.evaluate(self.sampler.draw(start, stop))
 
     def drawn(self, start: int, stop: int) -> Callable[[], Array]:
-        if not isinstance(self.sampler, MultinomialSampler):
+        if self.scheme.theory != "units":
             return super().drawn(start, stop)
         batch = self.sampler.draw(start, stop)
+        assert isinstance(batch, Batch)
         batch.draw_now()
         return lambda: self.evaluate(batch)
 
-    def prepare(self, count: int, runner: Runner) -> None:
-        self.sampler.prepare(count, runner)
+    def linearised(self, start: int, stop: int, pairs: IndexPairs = ()) -> Linearised:
+        evaluator, batch = self._ready(self.sampler.draw(start, stop))
+        values, errors, correlations = map(self._flat, evaluator.linearised(batch, pairs))
+        scale = self.sampler.inner_scale
+        return Linearised(
+            values, errors if isinstance(scale, float) else errors * scale[:, None], correlations
+        )
 
-    def replicates_with_errors(self, start: int, stop: int) -> tuple[Array, Array]:
-        evaluator, batch = self._bound.ready(self.sampler.draw(start, stop))
-        values, errors = map(self._bound.flat, evaluator.evaluate_with_errors(batch))
-        scale = self.terms.inner_scale
-        return values, errors if isinstance(scale, float) else errors * scale[:, None]
-
-    def error(self) -> Array:
-        return self.evaluator.evaluate_with_errors(self.sampler.whole())[1].ravel()
+    def linearised_data(self, pairs: IndexPairs = ()) -> Linearised:
+        found = self.evaluator.linearised(self.sampler.original(), pairs)
+        return Linearised(*map(self._flat, found))
 
     @cached_property
-    def _plain(self) -> "Resampling":
+    def plain(self) -> "Resampling":
+        """The same problem, with resamples that can be had as rows."""
         if self.dataset is self.data and self.sampler.gives_rows:
             return self
-        return Resampling(self.statistic, self._scheme, self.data, self.random_key, plain=True)
+        return self._like(
+            self.statistic, self._given_scheme, self.data, self.random_key, plain=True
+        )
 
     def nested(self, start: int, stop: int, count: int) -> Array:
-        draws = self._plain.sampler.draw(start, stop)
-        keys = self.random_key.children(INNER).children(range(start, stop)).keys
+        resamples = self.plain.sampler.draw(start, stop)
+        stacks = [resamples] if isinstance(resamples, Dataset) else resamples.datasets()
         values = self._inner(
-            [draws] if isinstance(draws, Dataset) else draws.datasets(), keys, count
+            stacks, self.random_key.children(INNER).children(range(start, stop)), count
         )
         outer, roots = self.adjusted(values[..., 0])[..., None], values - values[..., :1]
-        roots[..., 1:] -= (self.centre - self.estimate)[:, None, None]
-        return outer + np.reshape(self.terms.inner_scale, (-1, 1, 1)) * roots
+        return outer + np.reshape(self.sampler.inner_scale, (-1, 1, 1)) * roots
 
     def nested_in_data(self, count: int) -> Array:
-        values = self._inner([self.data], self.random_key.children(INNER).keys, count)
-        values[..., 1:] -= (self.centre - self.estimate)[:, None, None]
-        return values
+        return self._inner([self.data], self.random_key.children(INNER), count)
 
-    def _inner(self, stacks: Any, keys: Array, count: int) -> Array:
-        """Return each data set's estimate and count raw replicates, as (K, B, 1 + count)."""
-        scheme, done = self.sampler.inner(), 0
-        values = np.full((len(self.names), len(keys), 1 + count), np.nan)
+    def _inner(self, stacks: Iterable[Dataset], random_key: RandomKey, count: int) -> Array:
+        """Return each data set's estimate and count centred replicates, as (K, B, 1 + count)."""
+        scheme, done = self.scheme.inner(), 0
+        values = np.full((len(self.names), len(random_key.keys), 1 + count), np.nan)
+        together = scheme.stacks and can_stack(self.statistic, self.data)
         for stack in stacks:
-            for dataset in (
-                [stack] if scheme.stacks and self.statistic.stacks else stack.unstacked()
-            ):
-                own, random_key = (
-                    values[:, done:][:, : dataset.stack],
-                    RandomKey(keys[done:][: dataset.stack]),
-                )
-                done += dataset.stack
+            for dataset in [stack] if together else stack.unstacked():
+                place = slice(done, done + dataset.stack)
+                done = place.stop
                 try:
-                    inner = Resampling(self.statistic, scheme, dataset, random_key)
+                    inner = self._like(
+                        self.statistic, scheme, dataset, RandomKey(random_key.keys[place])
+                    )
                 except (ArithmeticError, ValueError):
                     if dataset.stack > 1:
                         raise
                     continue  # a resample that the scheme cannot serve is a failed one
                 drawn = [inner.replicates(*span) for span in spans(0, count, inner.batch_size)]
-                own[...] = np.hstack([inner.estimate[:, None], *drawn]).reshape(own.shape)
-        return values.reshape(len(self.estimate), -1, 1 + count)
+                found = np.hstack([inner.estimate[:, None], *drawn])
+                values[:, place] = found.reshape(len(values), dataset.stack, -1)
+        values = values.reshape(len(self.estimate), -1, 1 + count)
+        if self.centre is not None:
+            values[..., 1:] -= (self.centre - self.estimate)[:, None, None]
+        return values
 
-    def of(self, statistic: Statistic) -> "Resampling":
-        """Return the problem of another statistic on the same resamples."""
-        return Resampling(statistic, self._scheme, self.data, self.random_key)
+    def null_test(self, count: int, runner: Runner, mix: Array | None = None) -> NullTest:
+        fit = self.evaluator.linear_fit()
+        mix = np.eye(len(self.estimate)) if mix is None else mix
+        estimate = mix @ np.nan_to_num(self.estimate)
+        return null_test(fit, self.sampler, estimate, mix @ fit.directions, count, runner)
 
-    def null_test(self, count: int, runner: Runner) -> NullTest:
-        assert isinstance(self.evaluator, LinearFit)
-        assert isinstance(self.sampler, WildSampler)
-        return NullTest(self.evaluator, self.sampler, self.estimate, count, runner)
-
-    def leave_out(
-        self, runner: Runner, groups: int = GROUPS, *, every_unit: bool = False
-    ) -> LeftOut:
+    def leave_out(self, runner: Runner, count: int | None) -> list[LeftOut]:
         design, evaluator = self.sampler.design, self.evaluator
-        if every_unit and self.rows != self.data.count:
-            raise ValueError("There is no jackknife: only some bags of these rows are in memory.")
-        cheap = not evaluator.reading.weights
-        asked = math.inf if cheap else _MOST_CALLS if self.statistic.opaque else _MOST_PASSES
-        many = design.count > max(evaluator.exact_jackknife, asked if every_unit else 0)
-        merged = design.frequency is not None
-        if self.dataset is not self.data and (every_unit or (many and not cheap)):
-            return self._plain.leave_out(runner, groups, every_unit=every_unit)
-        order = None if design.clustered else design.of_row
-        clusters = design.of_row if design.clustered else None
-        each = LeftOut(
-            _NONE, design.edges, design.sizes, design.sizes - 1, design.frequency, order, clusters
+        reads_sums = not evaluator.reading.weights
+        most: float = evaluator.exact_jackknife
+        if count is None:
+            asked = math.inf if reads_sums else _MOST_CALLS if self._is_opaque else _MOST_PASSES
+            most = max(most, asked)
+        elif self._is_opaque:
+            most = min(most, max(25, count // 4))
+        is_many = design.count > most
+        if self.dataset is not self.data and (count is None or (is_many and not reads_sums)):
+            return self.plain.leave_out(runner, count)
+        # The sets are a small share of the work of resampling.
+        n_sets = MOST_SETS if reads_sums or count is None else min(max(25, count // 100), MOST_SETS)
+        left_out = leave_out(
+            evaluator, design, n_sets if is_many else None, self.random_key, runner, self.seconds
         )
-        if not design.clustered and (values := evaluator.leave_one_out()) is not None:
-            return each._replace(values=self._bound.flat(values).take(design.order, axis=1))
-        dealt = None
-        if many and not merged:
-            dealt, each = _grouped(
-                design, GROUPS if cheap else groups, self.random_key, even=not cheap
-            )
-            each = each._replace(groups=dealt if design.of_row is None else dealt[design.of_row])
-        count = int(each.edges[-1])
-        step = count if cheap else batch_size_for(2**20, self.stack * self.dataset.size)
-        values = np.empty((len(self.estimate), count))
+        return [left_out if count is None else left_out._replace(set_of_row=None)]
 
-        def work(span: tuple[int, int]) -> Array:
-            return self.evaluate(JackknifeBatch(design, dealt, *span))
+    def partly_resampled(self, count: int) -> Array:
+        if not self.sampling.has_unlike_strata:
+            return super().partly_resampled(count)
+        return partly_resampled(
+            self.sampler.design, self.evaluate, self.random_key.children(STRATA), count
+        )
 
-        def store(span: tuple[int, int], part: Array) -> None:
-            values[:, slice(*span)] = part
-
-        step = min(step, runner.span(self.seconds, count))
-        runner.each(work, spans(0, count, step), store, compiled=self.compiled)
-        return each._replace(values=values)
-
-    def exact(self) -> Sequence[Any]:
-        if "order_statistic" not in self.terms.methods:
+    def exact(self) -> Sequence[Exact | None]:
+        if "order_statistic" not in self.sampling.theory().methods:
             return super().exact()
-        return self.evaluator.exact(self._bound.whole)
+        return self.evaluator.exact(self._sample)
+
+    # What diagnostics may ask.
+
+    @property
+    def _can_be_altered(self) -> bool:
+        return all(leaf.stacks for leaf in self.statistic.reducers())
 
     def pull_of_extremes(self) -> Array:
-        if not self.statistic.stacks:
-            return super().pull_of_extremes()
-        return pull_of_extremes(self.data, self.evaluate, len(self.estimate))
+        if not self._can_be_altered:
+            return np.zeros(len(self.estimate))
+        # The two sides of a contrast are nudged in turn, since their kinks could cancel.
+        rounds: dict[bool, list[Array]] = {}
+        zeros = np.zeros(self.data.size, np.intp)
+        by, arms = (
+            self.data[role][0].astype(np.intp) if role in self.data else zeros
+            for role in (BY, GROUP)
+        )
+        for rows in split(by * (arms.max() + 1) + arms).values():
+            rounds.setdefault(bool(arms[rows[0]] == arms[0]), []).append(rows)
+        pulls = [
+            alterations.pull_of_extremes(self.data, self.evaluate, len(self.estimate), groups)
+            for groups in rounds.values()
+        ]
+        return np.max(pulls, axis=0)
 
-    def values_reached(self) -> tuple[Array, Array]:
-        if not (self.statistic.opaque and self.statistic.stacks):
+    def values_reached(self) -> Array:
+        if not (self._is_opaque and self._can_be_altered):
             return super().values_reached()
-        return values_reached(self.data, self.evaluate, self.estimate)
+        return np.array(alterations.values_reached(self.data, self.evaluate, self.estimate))
 
     def effective_units(self) -> Array:
-        if isinstance(self.evaluator, LinearFit) and isinstance(self.sampler, WildSampler):
-            return self.evaluator.effective_units(self.sampler.design)
-        return super().effective_units()
+        if not self.sampling.is_invertible:
+            return np.full(len(self.estimate), np.inf)
+        return self.evaluator.linear_fit().effective_units(self.sampler.design)
 
     def columns(self) -> Iterator[Array]:
-        if self.dataset is self.data and not self.data.previews:
+        if self.dataset is self.data:
             return self.evaluator.columns()
-        dataset = self.data.previews.get(self.data.group_key, self.data)
-        return (dataset[key] for key in dataset.measured)
+        return (self.data[key] for key in self.data.measured)
 
     def failure(self, replicate: int) -> Exception | None:
-        evaluator, batch = self._bound.ready(self.sampler.draw(replicate, replicate + 1))
+        evaluator, batch = self._ready(self.sampler.draw(replicate, replicate + 1))
         evaluator.evaluate(batch)
         return evaluator.failure()
-
-
-def _grouped(
-    design: SamplingDesign, most: int, random_key: RandomKey, *, even: bool
-) -> tuple[Array, LeftOut]:
-    """Deal the units into groups at random, within each stratum unless strata are many."""
-    sizes, edges, df = np.diff(design.edges), design.edges, design.sizes - 1
-    totals = design.sizes
-    if len(sizes) > _MOST_POOLS:
-        sizes, edges = np.array([design.count]), edges[[0, -1]]
-        totals, df = totals.sum(keepdims=True), df.sum(keepdims=True)
-    counts = np.minimum(sizes, max(10, most // len(sizes)))
-    firsts = np.append(0, counts.cumsum())
-    rng, groups = random_key.generator(JACKKNIFE), np.empty(design.count, np.uint8)
-    for first, count, begin, size in zip(firsts, counts, edges, sizes, strict=False):
-        own = groups[begin : begin + size]
-        if even or size < 100 * count:
-            own[:] = np.tile(np.arange(first, first + count, dtype=np.uint8), size // count + 1)[
-                :size
-            ]
-            rng.shuffle(own)
-        else:  # far quicker than a shuffle, and sizes that are nearly equal will do for sums
-            own[:] = rng.integers(first, first + count, size, np.uint8)
-    return groups, LeftOut(_NONE, firsts, totals, df)

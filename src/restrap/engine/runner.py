@@ -1,4 +1,4 @@
-"""The one loop that works through resamples: in this thread, on threads, or on workers."""
+"""Where work is done: in this thread, on threads, or on workers."""
 
 import functools
 import itertools
@@ -21,11 +21,6 @@ Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 
-# glibc hands freed memory back to the system until it has seen a large block freed, and batches
-# would then spend most of their time in page faults. This block is never touched.
-np.empty(30 * 2**20, np.uint8)
-
-
 @functools.cache
 def _threads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(32, cores()), "restrap")
@@ -33,13 +28,6 @@ def _threads() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):  # a child inherits the pool, but not its threads
     os.register_at_fork(after_in_child=_threads.cache_clear)
-
-
-def spans(start: int, stop: int, step: int) -> list[tuple[int, int]]:
-    """Cut a range at the multiples of step."""
-    return [
-        (max(at, start), min(at + step, stop)) for at in range(start - start % step, stop, step)
-    ]
 
 
 @dataclass(frozen=True)
@@ -97,6 +85,11 @@ class Runner:
         compiled: bool,
     ) -> None:
         """Call store(item, work(item)) for every item, in any order and from any thread."""
+        if len(items) == 1 and not (self.progress or self.is_remote(compiled)):
+            check_stop()
+            with np.errstate(all="ignore"):
+                store(items[0], work(items[0]))
+            return
         with Progress(self.progress, len(items)) as progress:
 
             def finish(item: Item, output: Output) -> None:

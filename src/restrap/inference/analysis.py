@@ -1,4 +1,4 @@
-"""Limits and p-values for some of one problem's figures."""
+"""Limits and p-values for some figures."""
 
 import math
 import numbers
@@ -9,9 +9,10 @@ import numpy as np
 
 from restrap.arrays import Array
 from restrap.errors import warn
-from restrap.inference.auto import Choice, automatic, named
-from restrap.inference.diagnostics import Diagnostic, fixed_points, untestable
-from restrap.inference.evidence import Evidence
+from restrap.inference.auto import Choice, Verdict
+from restrap.inference.diagnostics import fixed_points, untestable
+from restrap.inference.findings import Diagnostic
+from restrap.inference.replicates import Replicates
 
 SIDES = {"two-sided": [0, 1], "greater": [0], "less": [1]}  # the ends that are finite
 
@@ -46,30 +47,30 @@ class Row(NamedTuple):
 
 
 class Analysis:
-    """A method applied to the chosen figures (a list of k) of some evidence."""
+    """Methods applied to the chosen figures (a list of k) of some replicates."""
 
-    def __init__(self, evidence: Evidence, figures: list[int], method: str) -> None:
-        self.evidence, self.figures, self._default = evidence, figures, method == "auto"
-        components = {k // evidence.problem.stack for k in figures}
-        verdict = automatic(evidence) if self._default else named(evidence, method, components)
-        self.findings = verdict.findings
+    def __init__(
+        self, replicates: Replicates, figures: list[int], verdict: Verdict, *, is_default: bool
+    ) -> None:
+        self.replicates, self.figures, self._default = replicates, figures, is_default
+        self.findings = {k: list(verdict.findings[k]) for k in figures if k in verdict.findings}
         self._choices = [choice for choice in verdict.choices if choice.figures[figures].any()]
 
     def rows(self, level: float, alternative: str, *, simultaneous: bool = False) -> list[Row]:
         """Return each figure's interval; if simultaneous, level holds jointly in each data set."""
-        evidence, sides = self.evidence, SIDES[alternative]
-        tail = np.full(len(evidence.estimate), (1 - level) / len(sides))
+        replicates, sides = self.replicates, SIDES[alternative]
+        tail = np.full(len(replicates.estimate), (1 - level) / len(sides))
         if simultaneous:
             tail = self._joint_tails(sides)(np.full(len(tail), 1 - level))
         rows = {}
         for choice in self._choices:
-            if problem := self._too_few(choice, float(tail.min())):
+            if too_few := self._too_few(choice, float(tail.min())):
                 for k in choice.figures.nonzero()[0].tolist():
-                    self.findings.setdefault(k, []).append(problem)
+                    self.findings.setdefault(k, []).append(too_few)
                 continue
-            ends, errors = (own.tolist() for own in choice.curve.limits(tail))
+            ends, errors = (array.tolist() for array in choice.curve.limits(tail))
             served = choice.figures.tolist()
-            if choice.curve.stuck and not evidence.terms.exhaustive:
+            if choice.curve.stuck and not replicates.sampling.is_exhaustive:
                 for k in np.flatnonzero(choice.curve.stuck(tail)[:, sides].any(axis=1)).tolist():
                     self.findings.setdefault(k, []).append(_stuck(choice.method))
             for k in self.figures:
@@ -81,11 +82,11 @@ class Analysis:
     def _row(
         self, choice: Choice, k: int, ends: list[float], errors: list[float], sides: list[int]
     ) -> Row:
-        component, findings = k // self.evidence.problem.stack, self.findings.get(k, [])
+        component, findings = k // self.replicates.stack, self.findings.get(k, [])
         if self._default:
             ends = self._within_range(k, ends)
         if any(math.isnan(ends[side]) for side in sides):
-            message = f"The {choice.method} interval is undefined here; try method='percentile'."
+            message = f"The {choice.method} interval is undefined here; try <<percentile>>."
             findings = [*findings, Diagnostic("undefined", message, True)]
         elif any(math.isinf(ends[side]) for side in sides):
             findings = [
@@ -94,32 +95,29 @@ class Analysis:
             ]
         for side in {0, 1}.difference(sides):
             ends[side], errors[side] = math.inf if side else -math.inf, 0.0
-        if self.evidence.terms.exhaustive:
+        if self.replicates.sampling.is_exhaustive:
             errors = [0.0, 0.0]
         scale = choice.scales[component].name if choice.scales else "identity"
         return Row(ends[0], ends[1], errors[0], errors[1], choice.method, scale, findings)
 
     def _within_range(self, k: int, ends: list[float]) -> list[float]:
-        evidence = self.evidence
-        traits = evidence.problem.traits[k // evidence.problem.stack]
+        replicates = self.replicates
+        traits = replicates.traits[k // replicates.stack]
         low, high = traits.low, traits.high
-        if traits.opaque:
-            lowest, highest = (float(end[k]) for end in evidence.ends)
-            # Finding a function's range costs calls, so it waits until a limit may have left it.
-            if any(ends[0] < bound <= lowest or highest <= bound < ends[1] for bound in (-1, 0, 1)):
-                low, high = (float(end[k]) for end in evidence.apparent_range)
+        if traits.opaque and replicates.apparent_range is not None:
+            low, high = replicates.apparent_range[:, k].tolist()
         return [min(max(end, low), high) for end in ends]
 
     def _too_few(self, choice: Choice, tail: float) -> Diagnostic | None:
-        resolution, count = choice.curve.resolution, self.evidence.count
-        if tail >= resolution * (1 - 1e-9) or self.evidence.terms.exhaustive:
+        resolution, count = choice.curve.resolution, self.replicates.count
+        if tail >= resolution * (1 - 1e-9) or self.replicates.sampling.is_exhaustive:
             return None
         needed = math.ceil(1 / tail - 1 - 1e-6)
         if resolution * (count + 1) > 1.001:  # only a tenth of the resamples are nested
             needed *= 10
         message = (
             f"{count:,} resamples are too few for this level: it needs at least {needed:,}. "
-            "Raise n_resamples, or call result.extended(...)."
+            "<<more_resamples>>."
         )
         return Diagnostic("few_resamples", message, True)
 
@@ -128,11 +126,11 @@ class Analysis:
 
         At those tails, a data set's replicates lie inside all its intervals together.
         """
-        evidence, stack = self.evidence, self.evidence.problem.stack
-        varying = ~fixed_points(self.findings, len(evidence.estimate))
+        replicates, stack = self.replicates, self.replicates.stack
+        varying = ~fixed_points(self.findings, len(replicates.estimate))
         choices = [choice for choice in self._choices if (choice.figures & varying).any()]
         only = choices[0].curve.draws if len(choices) == 1 else None
-        draws = only() if only else evidence.values
+        draws = only() if only else replicates.values
         count, families = draws.shape[1], []
         for g in range(stack):
             family = [k for k in self.figures if k % stack == g and varying[k]]
@@ -161,7 +159,7 @@ class Analysis:
         self, null: Array, alternative: str, *, simultaneous: bool = False
     ) -> list[tuple[float, list[Diagnostic]]]:
         """Return the least 1 − level at which each figure's interval excludes its null value."""
-        nulls, tails = np.full((2, len(self.evidence.estimate)), np.nan)
+        nulls, tails = np.full((2, len(self.replicates.estimate)), np.nan)
         nulls[self.figures], sides = null, SIDES[alternative]
         for choice in self._choices:
             found = choice.curve.tails(np.nan_to_num(nulls))[:, sides].min(axis=1)
@@ -169,7 +167,7 @@ class Analysis:
         values = np.minimum(len(sides) * tails, 1)
         if simultaneous:
             values = _least_miss(self._joint_tails(sides), tails, values)
-        for k, finding in untestable(self.evidence, nulls):
+        for k, finding in untestable(self.replicates, nulls):
             self.findings.setdefault(k, []).append(finding._replace(fatal=self._default))
             values[k] = np.nan if self._default else values[k]
         return list(zip(values[self.figures].tolist(), self.diagnostics(), strict=True))
@@ -187,15 +185,15 @@ def _least_miss(joint_tails: Callable[[Array], Array], tails: Array, alone: Arra
 
 def _stuck(method: str) -> Diagnostic:
     message = (
-        f"The {method} level lies beyond the last replicate, so that limit is too short. Raise "
-        "n_resamples, or use the default method."
+        f"The {method} level lies beyond the last replicate, so that limit is too short. "
+        "Raise <<n_resamples>>, or use the default method."
     )
     return Diagnostic("out_of_reach", message, False)
 
 
 _UNBOUNDED = {
     True: "There are too few rows to bound this quantile on both sides at this level, so a limit "
-    "is infinite. Collect more, lower the level, or use rs.Parametric(...).",
+    "is infinite. Collect more, lower the level, or use <<parametric>>.",
     False: "A limit is infinite, because some resamples are infinite or do not vary. Lower the "
     "level, or collect more data.",
 }

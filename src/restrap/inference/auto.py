@@ -1,6 +1,6 @@
 """The methods by name, and the default's choice among them.
 
-The choice reads the statistic's traits, the scheme's terms and the replicates, never the level,
+The choice reads the statistic's traits, the scheme's theory and the replicates, never the level,
 so that intervals nest and p-values agree with them.
 """
 
@@ -10,17 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.engine.problem import Paired
 from restrap.errors import listing, one_of
-from restrap.inference import exact, intervals
+from restrap.inference import exact, intervals, thresholds
 from restrap.inference.curve import Curve
-from restrap.inference.diagnostics import Diagnostic, diagnose, fixed_points, lopsided
-from restrap.inference.evidence import Evidence, is_small
+from restrap.inference.diagnostics import OF_THE_DATA, fixed_points, lopsided
+from restrap.inference.findings import Findings
 from restrap.inference.inversion import inversion
+from restrap.inference.replicates import Replicates
 from restrap.inference.studentized import Scale, expanded_studentized, on_range_scales, studentized
-from restrap.statistics.evaluator import Proportion, Quantile
+from restrap.inference.theory import Theory
+from restrap.statistics.traits import Contrast, Proportion, Traits
 
-METHODS: dict[str, Callable[[Evidence], Curve]] = {
+METHODS: dict[str, Callable[[Replicates], Curve]] = {
     "normal": intervals.normal,
     "basic": intervals.basic,
     "percentile": intervals.percentile,
@@ -49,10 +50,10 @@ class Choice(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """The methods for a problem's figures, and the findings about each figure."""
+    """The methods for some figures, and the findings about each figure."""
 
     choices: list[Choice]
-    findings: dict[int, list[Diagnostic]]
+    findings: Findings
 
 
 def check_method(method: str) -> str:
@@ -62,112 +63,134 @@ def check_method(method: str) -> str:
     return name
 
 
-def _exact_method(evidence: Evidence, component: int) -> str:
-    fact, extreme = evidence.exact[component], evidence.problem.traits[component].extreme
-    if exact.kind_of(fact) is Proportion:
-        # Two exact intervals would combine into one that is far too wide.
-        return "wilson" if isinstance(fact, Paired) else "clopper_pearson"
-    return "order_statistic" if exact.kind_of(fact) is Quantile and not extreme else ""
+def exact_methods(replicates: Replicates) -> list[str]:
+    """Return each component's default if it needs no resamples, and otherwise nothing."""
+    methods = [""] * len(replicates.traits)
+    for j, fact in enumerate(replicates.exact):
+        if fact and fact.kind is Proportion:
+            # Two exact intervals would combine into one that is far too wide.
+            methods[j] = "wilson" if isinstance(fact.of, Contrast) else "clopper_pearson"
+        elif fact and not replicates.traits[j].extreme:
+            methods[j] = "order_statistic"
+    return methods
 
 
-def _suited(evidence: Evidence, method: str, left: Array) -> Choice | None:
-    """Return the part of the remaining figures that a preferred method suits."""
-    traits, terms = evidence.problem.traits, evidence.terms
+def is_worth_studentizing(traits: Traits, theory: Theory) -> bool:
+    """Say whether the default divides by a formula's standard error, if the pivots prove sound."""
+    if not traits.has_error or theory.preferred[:1] != ("studentized",):
+        return False
+    return theory.self_normalises or (
+        traits.pivotal and traits.df <= thresholds.MOST_STUDENTIZED_DF
+    )
+
+
+def _suited(replicates: Replicates, method: str, left: Array) -> list[Choice]:
+    """Return the parts of the remaining figures that a preferred method, or its variant, suits."""
+    traits, theory = replicates.traits, replicates.theory
     if method == "studentized":
-        if not (terms.self_normalises or is_small(evidence.problem)):
-            return None
-        known = evidence.studentized if terms.self_normalises else evidence.by_formula
-        pivots = on_range_scales(evidence, known)
-        if not terms.self_normalises:
-            left = left & evidence.each([t.pivotal for t in traits])
-        if terms.unlike_units and "expanded" in terms.methods:
-            curve = expanded_studentized(evidence, pivots)
-            return Choice("expanded_studentized", left & pivots.sound, curve, pivots.scales)
-        return Choice(method, left & pivots.sound, pivots.curve, pivots.scales)
-    if terms.suits_extremes and method != terms.preferred[-1]:
+        known = replicates.standard_errors if theory.self_normalises else replicates.by_formula
+        if not theory.self_normalises:
+            left = left & replicates.each([is_worth_studentizing(t, theory) for t in traits])
+        if known is None or not left.any():
+            return []
+        pivots = on_range_scales(replicates, known)
+        if replicates.sampling.has_unlike_units and "expanded" in theory.methods:
+            curve = expanded_studentized(replicates, pivots)
+            return [Choice("expanded_studentized", left & pivots.sound, curve, pivots.scales)]
+        return [Choice(method, left & pivots.sound, pivots.curve, pivots.scales)]
+    if theory.suits_extremes and method != theory.preferred[-1]:
         # Percentiles of replicates cannot reach past an estimate that bounds them.
-        left = left & ~lopsided(evidence, 0.1) & evidence.each([not t.extreme for t in traits])
+        left = left & ~lopsided(replicates, thresholds.LOPSIDED_SHARE)
+        left &= replicates.each([not t.extreme for t in traits])
+    served = {method: left}
     if method == "expanded_bca":
         # The jackknife of a quantile is inconsistent.
-        left = left & evidence.each([not t.quantile for t in traits])
-        if not left.any():
-            return None
-        if "bca" not in terms.methods and not _has_jackknife(evidence):
-            return None
-        widening = intervals.widened(np.array([0.975]), *evidence.influence.uncertainty) / 1.959964
-        if "bca" in terms.methods and widening.max() < 1.005:
-            method = "bca"
-    if not left.any():
-        return None
+        left = left & replicates.each([not t.quantile for t in traits])
+        if not left.any() or replicates.left_out is None:
+            return []
+        widening = intervals.widening(replicates)(np.array([0.975]))[:, 0] / 1.959964
+        is_plain = (widening < thresholds.NEGLIGIBLE_WIDENING) & ("bca" in theory.methods)
+        served = {"bca": left & is_plain, method: left & ~is_plain}
+    return [
+        Choice(name, figures, _curve(replicates, name))
+        for name, figures in served.items()
+        if figures.any()
+    ]
+
+
+def _curve(replicates: Replicates, method: str) -> Curve:
     build: Any = METHODS[method]
-    curve = build(evidence, extrapolate=True) if method in _MOVE_LEVELS else build(evidence)
-    return Choice(method, left, curve)
+    return build(replicates, extrapolate=True) if method in _MOVE_LEVELS else build(replicates)
 
 
-def _has_jackknife(evidence: Evidence) -> bool:
-    """Say whether rows can be left out: a statistic of a fixed design may need all n."""
-    try:
-        return evidence.influence is not None
-    except Exception:  # it may object to fewer rows in any way
-        return False
-
-
-def _standing(findings: dict[int, list[Diagnostic]], count: int) -> Array:
+def _standing(findings: Findings, count: int) -> Array:
     standing = np.ones(count, bool)
-    standing[[k for k, own in findings.items() if own[-1].fatal]] = False
+    standing[[k for k, found in findings.items() if found[-1].fatal]] = False
     return standing
 
 
-def automatic(evidence: Evidence) -> Verdict:
+def automatic(replicates: Replicates) -> Verdict:
     """Choose the default method of each figure, or refuse."""
-    known = [_exact_method(evidence, j) for j in range(len(evidence.problem.traits))]
-    resampled = evidence.each([not method for method in known])
-    findings = diagnose(evidence, resampled)
+    known, findings = exact_methods(replicates), replicates.findings
+    resampled = replicates.each([not method for method in known])
     standing = _standing(findings, len(resampled))
     choices = [
         Choice(
-            name, standing & evidence.each([own == name for own in known]), METHODS[name](evidence)
+            name,
+            standing & replicates.each([method == name for method in known]),
+            METHODS[name](replicates),
         )
         for name in dict.fromkeys(known)
         if name
     ]
     left = standing & resampled
     if (fixed := left & fixed_points(findings, len(left))).any():
-        choices.append(Choice("percentile", fixed, intervals.percentile(evidence)))
+        choices.append(Choice("percentile", fixed, intervals.percentile(replicates)))
         left = left & ~fixed
-    for method in evidence.terms.preferred:
-        if left.any() and (choice := _suited(evidence, method, left)):
+    for method in replicates.theory.preferred:
+        for choice in _suited(replicates, method, left) if left.any() else ():
             choices.append(choice)
             left = left & ~choice.figures
     return Verdict(choices, findings)
 
 
-def named(evidence: Evidence, method: str, components: set[int]) -> Verdict:
-    """Apply one method as the textbook does; what the default would refuse becomes a warning."""
-    terms, problem = evidence.terms, evidence.problem
+def check_applies(replicates: Replicates, method: str, figures: list[int]) -> None:
+    """Refuse a method that has no meaning for some figures."""
+    theory, sampling = replicates.theory, replicates.sampling
 
     def applies(name: str) -> bool:
         if name.endswith("studentized"):
-            return terms.nests or (problem.has_errors and not problem.lacks_some_errors)
+            return theory.nests or all(traits.has_error for traits in replicates.traits)
         if name not in exact.NEEDS:
             return True
-        return all(exact.kind_of(evidence.exact[j]) is exact.NEEDS[name] for j in components)
+        facts = (replicates.exact[k // replicates.stack] for k in figures)
+        return all(fact and fact.kind is exact.NEEDS[name] for fact in facts)
 
-    if not problem.reason and (method not in terms.methods or not applies(method)):
-        what = f"under {terms.scheme}{terms.setting}"
-        if method in terms.methods:
-            what = f"for this statistic {what}"
-        if method in terms.methods and method in exact.NEEDS:
-            what += f" (it is for a plain {exact.NEEDS[method].__name__.lower()})"
-        valid = [name for name in terms.methods if applies(name)]
-        raise ValueError(
-            f"method={method!r} has no meaning {what}. Use {listing(['auto', *valid], 20)}."
+    if method == "auto" or replicates.reason or (method in theory.methods and applies(method)):
+        return
+    what = f"under {sampling.scheme}{' on streamed data' * sampling.is_summed}"
+    if method in theory.methods:
+        what = f"for this statistic {what}"
+    if method in theory.methods and method in exact.NEEDS:
+        what += f" (it is for a plain {exact.NEEDS[method].__name__.lower()})"
+    valid = [name for name in theory.methods if applies(name)]
+    raise ValueError(
+        f"method={method!r} has no meaning {what}. Use {listing(['auto', *valid], 20)}."
+    )
+
+
+def named(replicates: Replicates, method: str) -> Verdict:
+    """Apply one method as the textbook does; what the default would refuse becomes a warning."""
+    is_exact, findings = method in exact.NEEDS, {}
+    known = replicates.findings_if_resampled
+    for k, found in (replicates.findings if is_exact or known is None else known).items():
+        hopeless = (
+            found[-1].kind == "undefined" or replicates.reason or replicates.sampling.n_rows < 2
         )
-    findings = diagnose(evidence, np.full(len(evidence.estimate), method not in exact.NEEDS))
-    for k, own in findings.items():
-        hopeless = own[-1].kind == "undefined" or problem.reason or problem.rows < 2
-        if not hopeless and (method in exact.NEEDS or evidence.valid[k] > 1):
-            own[-1] = own[-1]._replace(fatal=False)
-    standing = _standing(findings, len(evidence.estimate))
-    choices = [Choice(method, standing, METHODS[method](evidence))] if standing.any() else []
+        if hopeless or (not is_exact and replicates.valid[k] < 2):
+            findings[k] = found
+        elif kept := [f for f in found if not is_exact or f.kind in OF_THE_DATA]:
+            findings[k] = [finding._replace(fatal=False) for finding in kept]
+    standing = _standing(findings, len(replicates.estimate))
+    choices = [Choice(method, standing, METHODS[method](replicates))] if standing.any() else []
     return Verdict(choices, findings)

@@ -8,42 +8,23 @@ import numpy as np
 from scipy.special import betainc, betaincinv, ndtri
 
 from restrap.arrays import Array
-from restrap.engine.problem import Paired
 from restrap.inference.curve import Curve, Limits, mirrored
-from restrap.inference.evidence import Evidence
-from restrap.statistics.evaluator import Proportion, Quantile
+from restrap.inference.replicates import Replicates
+from restrap.statistics.traits import Contrast, Exact, Proportion, Quantile
 
-# Gives the limits (G, 2) of one component from its facts, estimate (G,) and tail (G,).
-Formula = Callable[[Any, Array, Array], Array]
-
-
-def kind_of(fact: Any) -> type:
-    """Say whether a component is, or contrasts, a Proportion or a Quantile."""
-    return type(fact.facts[0] if isinstance(fact, Paired) else fact)
+Formula = Callable[[Any, Array], Array]  # limits (G, 2) from some facts and a tail (G,)
 
 
-def _stretched(formula: Formula) -> Formula:
-    """Apply a formula for a share to one that runs over another range, such as 0 to 100."""
-
-    def limits(fact: Proportion, estimate: Array, tail: Array) -> Array:
-        width = fact.high - fact.low
-        return fact.low + width * formula(fact, (estimate - fact.low) / width, tail)
-
-    return limits
-
-
-@_stretched
-def _clopper_pearson(fact: Proportion, estimate: Array, tail: Array) -> Array:
-    hits = np.rint(estimate * fact.trials)
-    misses = fact.trials - hits
+def _clopper_pearson(fact: Proportion, tail: Array) -> Array:
+    hits, misses = fact.successes, fact.trials - fact.successes
     low = np.where(hits > 0, betaincinv(hits, misses + 1, tail), 0)
     high = np.where(misses > 0, 1 - betaincinv(misses, hits + 1, tail), 1)
     return np.stack([low, high], axis=-1)
 
 
-@_stretched
-def _wilson(fact: Proportion, estimate: Array, tail: Array) -> Array:
-    p, n, z = estimate[:, None], fact.trials[:, None], ndtri(tail)[:, None] * [1, -1]
+def _wilson(fact: Proportion, tail: Array) -> Array:
+    n, z = fact.trials[:, None], ndtri(tail)[:, None] * [1, -1]
+    p = fact.successes[:, None] / n
     limits = (p + z * z / (2 * n) + z * np.sqrt((p * (1 - p) + z * z / (4 * n)) / n)) / (
         1 + z * z / n
     )
@@ -55,20 +36,29 @@ def _outside(n: int, q: float, tail: float) -> int:
     return bisect.bisect_right(range(1, n + 1), tail, key=lambda r: betainc(n - r + 1, r, 1 - q))
 
 
-def _order_statistic(fact: Quantile, estimate: Array, tail: Array) -> Array:
+def _order_statistic(fact: Quantile, tail: Array) -> Array:
     n, q = fact.n, fact.q
     known = {p: (_outside(n, q, p) - 1, n - _outside(n, 1 - q, p)) for p in set(tail.tolist())}
     places = np.array([known[p] for p in tail.tolist()])
-    limits = fact.at(places.clip(0, n - 1))
+    kept = fact.reached.searchsorted(places, "right").clip(max=len(fact.reached) - 1)
+    limits = np.take_along_axis(fact.values, kept, axis=1)
     return np.where(places < 0, -np.inf, np.where(places >= n, np.inf, limits))
 
 
-def _recovered(formula: Formula, pair: Paired, tail: Array) -> Array:
+def _limits(formula: Formula, exact: Exact, tail: Array) -> Array:
+    fact = exact.of
+    ends = _recovered(formula, fact, tail) if isinstance(fact, Contrast) else formula(fact, tail)
+    if (exact.shift, exact.scale) == (0, 1):
+        return ends
+    return exact.shift + exact.scale * (ends if exact.scale > 0 else ends[:, ::-1])
+
+
+def _recovered(formula: Formula, pair: Contrast, tail: Array) -> Array:
     """Combine two groups' intervals by the variances that their ends imply (Zou and Donner)."""
-    a, b = (estimate[:, None] for estimate in pair.estimates)
-    first, second = (formula(*own, tail) for own in zip(pair.facts, pair.estimates, strict=True))
+    a, b = pair.first.estimate[:, None], pair.second.estimate[:, None]
+    first, second = _limits(formula, pair.first, tail), _limits(formula, pair.second, tail)
     second = second[:, ::-1]  # the baseline's high end goes with the contrast's low end
-    if pair.symbol == "-":
+    if not pair.is_ratio:
         return a - b + np.hypot(first - a, second - b) * [-1, 1]
     # The same for a ratio r: the ends at which a − r·b reaches zero.
     first, second = np.maximum(first, 0), np.maximum(second, 0)
@@ -78,34 +68,33 @@ def _recovered(formula: Formula, pair: Paired, tail: Array) -> Array:
     return np.stack([np.nan_to_num(low), np.where(np.isnan(high), np.inf, high)], axis=-1)
 
 
-def _exact(evidence: Evidence, kind: type, formula: Formula) -> Curve:
-    facts = [(evidence.rows(j), f) for j, f in enumerate(evidence.exact) if kind_of(f) is kind]
+def _exact(replicates: Replicates, kind: type, formula: Formula) -> Curve:
+    facts = [
+        (replicates.figures(j), f) for j, f in enumerate(replicates.exact) if f and f.kind is kind
+    ]
 
     def limits(tail: Array) -> Limits:
         ends = np.full((len(tail), 2), np.nan)
-        for rows, fact in facts:
-            if isinstance(fact, Paired):
-                ends[rows] = _recovered(formula, fact, tail[rows])
-            else:
-                ends[rows] = formula(fact, evidence.estimate[rows], tail[rows])
-        return ends, np.zeros_like(ends)
+        for figures, fact in facts:
+            ends[figures] = _limits(formula, fact, tail[figures])
+        return ends, np.zeros(ends.shape)
 
-    return Curve(mirrored(limits) if any(isinstance(f, Paired) for _, f in facts) else limits)
+    return Curve(mirrored(limits) if any(isinstance(f.of, Contrast) for _, f in facts) else limits)
 
 
-def clopper_pearson(evidence: Evidence) -> Curve:
+def clopper_pearson(replicates: Replicates) -> Curve:
     """Return the exact binomial interval."""
-    return _exact(evidence, Proportion, _clopper_pearson)
+    return _exact(replicates, Proportion, _clopper_pearson)
 
 
-def wilson(evidence: Evidence) -> Curve:
+def wilson(replicates: Replicates) -> Curve:
     """Return the score interval; for a difference, Newcombe's."""
-    return _exact(evidence, Proportion, _wilson)
+    return _exact(replicates, Proportion, _wilson)
 
 
-def order_statistic(evidence: Evidence) -> Curve:
+def order_statistic(replicates: Replicates) -> Curve:
     """Return the two data values that hold a quantile with at least the stated chance."""
-    return _exact(evidence, Quantile, _order_statistic)
+    return _exact(replicates, Quantile, _order_statistic)
 
 
 NEEDS = {"clopper_pearson": Proportion, "wilson": Proportion, "order_statistic": Quantile}

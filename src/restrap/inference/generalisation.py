@@ -6,7 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from restrap.engine.refits import Scores
+from restrap.arrays import Array
+
+
+class Scores(NamedTuple):
+    """What some refits add up to."""
+
+    optimism: Array  # of each refit: its score on the data minus on its resample, or NaN
+    left_out_loss: Array  # (n,) summed over the refits that did not see the row
+    left_out: Array  # (n,) the number of those
+    failure: Exception | None = None
+
+    def merged(self, other: "Scores") -> "Scores":
+        return Scores(
+            np.concatenate([self.optimism, other.optimism]),
+            self.left_out_loss + other.left_out_loss,
+            self.left_out + other.left_out,
+            self.failure or other.failure,
+        )
 
 
 class Errors(NamedTuple):
@@ -43,5 +60,5 @@ def estimates(apparent: float, no_information: float, parts: Sequence[Scores]) -
 def monte_carlo_errors(apparent: float, no_information: float, parts: Sequence[Scores]) -> Errors:
     """Jackknife the estimates over the parts."""
     others = ([*parts[:j], *parts[j + 1 :]] for j in range(len(parts)))
-    values = np.array([estimates(apparent, no_information, own) for own in others])
+    values = np.array([estimates(apparent, no_information, rest) for rest in others])
     return Errors(*((values - values[0]).std(axis=0) * math.sqrt(len(parts) - 1)).tolist())

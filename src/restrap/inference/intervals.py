@@ -1,4 +1,4 @@
-"""Intervals read from the replicates. Each method turns evidence into a Curve."""
+"""Intervals read from the replicates. Each method turns them into a Curve."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,19 +8,20 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from restrap.arrays import Array
 from restrap.inference.curve import Curve, Limits, both
-from restrap.inference.evidence import Evidence
+from restrap.inference.quantiles import Sorted
+from restrap.inference.replicates import Replicates
 
 # Takes tails (K,) to the normal scores (K, 2) of the levels to read, and those levels' noise.
 Moved = Callable[[Array], tuple[Array, Array | None]]
 
 
-def _resampled(evidence: Evidence, limits: Callable[[Array], Limits]) -> Curve:
-    return Curve(limits, 1 / (evidence.count + 1))
+def _resampled(replicates: Replicates, limits: Callable[[Array], Limits]) -> Curve:
+    return Curve(limits, 1 / (replicates.count + 1))
 
 
-def _at_moved_levels(evidence: Evidence, moved: Moved, *, extrapolate: bool) -> Curve:
+def _at_moved_levels(replicates: Replicates, moved: Moved, *, extrapolate: bool) -> Curve:
     """Read the replicates at levels that a method has moved, perhaps past the last of them."""
-    ordered, resolution = evidence.sorted, 1 / (evidence.count + 1)
+    ordered, resolution = replicates.sorted, 1 / (replicates.count + 1)
     if extrapolate:
         return Curve(lambda tail: ordered.extrapolated(*moved(tail)), resolution)
 
@@ -31,32 +32,32 @@ def _at_moved_levels(evidence: Evidence, moved: Moved, *, extrapolate: bool) -> 
     return Curve(limits, resolution, stuck=lambda tail: ordered.out_of_reach(ndtr(moved(tail)[0])))
 
 
-def normal(evidence: Evidence) -> Curve:
+def normal(replicates: Replicates) -> Curve:
     """Return estimate − bias ± z × standard error."""
-    bias, error = evidence.moments
+    bias, error = replicates.moments
 
     def limits(tail: Array) -> Limits:
         z = ndtri(tail)[:, None] * [1, -1]
-        noise = error[:, None] * np.sqrt((1 + z * z / 2) / evidence.count)
-        return (evidence.estimate - bias)[:, None] + error[:, None] * z, noise
+        noise = error[:, None] * np.sqrt((1 + z * z / 2) / replicates.count)
+        return (replicates.estimate - bias)[:, None] + error[:, None] * z, noise
 
     return Curve(limits)
 
 
-def percentile(evidence: Evidence) -> Curve:
+def percentile(replicates: Replicates) -> Curve:
     """Return the quantiles of the replicates."""
-    return _resampled(evidence, lambda tail: evidence.sorted.quantiles(both(tail)))
+    return _resampled(replicates, lambda tail: replicates.sorted.quantiles(both(tail)))
 
 
-def basic(evidence: Evidence) -> Curve:
+def basic(replicates: Replicates) -> Curve:
     """Return the estimate minus the quantiles of the roots."""
-    estimate = evidence.estimate[:, None]
+    estimate = replicates.estimate[:, None]
 
     def limits(tail: Array) -> Limits:
-        quantiles, noise = evidence.sorted.quantiles(both(tail)[:, ::-1])
+        quantiles, noise = replicates.sorted.quantiles(both(tail)[:, ::-1])
         return estimate - (quantiles - estimate), noise
 
-    return _resampled(evidence, limits)
+    return _resampled(replicates, limits)
 
 
 def widened(levels: Array, df: Any, variance_ratio: Any) -> Array:
@@ -65,21 +66,23 @@ def widened(levels: Array, df: Any, variance_ratio: Any) -> Array:
     return stdtrit(np.maximum(df, 1), levels) / np.sqrt(variance_ratio)
 
 
-def expanded(evidence: Evidence, *, extrapolate: bool = False) -> Curve:
+def expanded(replicates: Replicates, *, extrapolate: bool = False) -> Curve:
     """Return percentiles at levels that make them as wide as Student's t (Hesterberg, 2015)."""
-    terms = evidence.terms
+    df = replicates.each([traits.df for traits in replicates.traits])
+    ratio: Any = replicates.each([traits.variance_ratio for traits in replicates.traits])
+    ratio = 1.0 if replicates.sampling.is_stratified else ratio
 
     def moved(tail: Array) -> tuple[Array, None]:
-        scores = widened(both(tail), terms.df, terms.variance_ratio)
+        scores = widened(both(tail), df, ratio)
         return scores, None
 
-    return _at_moved_levels(evidence, moved, extrapolate=extrapolate)
+    return _at_moved_levels(replicates, moved, extrapolate=extrapolate)
 
 
-def _corrected(evidence: Evidence, acceleration: Any, score: Callable[[Array], Array]) -> Moved:
+def _corrected(replicates: Replicates, acceleration: Any, score: Callable[[Array], Array]) -> Moved:
     """Move the levels by Efron's (1987) bias correction and acceleration."""
-    below, ties = evidence.position
-    least = 0.5 / evidence.count
+    below, ties = replicates.position
+    least = 0.5 / replicates.count
     share = np.clip(below + ties / 2, least, 1 - least)[:, None]
     z0, a = ndtri(share), np.reshape(acceleration, (-1, 1))
 
@@ -97,35 +100,41 @@ def _corrected(evidence: Evidence, acceleration: Any, score: Callable[[Array], A
     return moved
 
 
-def bc(evidence: Evidence) -> Curve:
+def bc(replicates: Replicates) -> Curve:
     """Return the bias-corrected percentile interval."""
-    return _at_moved_levels(evidence, _corrected(evidence, 0.0, ndtri), extrapolate=False)
+    return _at_moved_levels(replicates, _corrected(replicates, 0.0, ndtri), extrapolate=False)
 
 
-def bca(evidence: Evidence, *, extrapolate: bool = False) -> Curve:
+def bca(replicates: Replicates, *, extrapolate: bool = False) -> Curve:
     """Return the bias-corrected and accelerated interval."""
-    moved = _corrected(evidence, evidence.influence.acceleration, ndtri)
-    return _at_moved_levels(evidence, moved, extrapolate=extrapolate)
+    moved = _corrected(replicates, replicates.influence.acceleration, ndtri)
+    return _at_moved_levels(replicates, moved, extrapolate=extrapolate)
 
 
-def expanded_bca(evidence: Evidence, *, extrapolate: bool = False) -> Curve:
+def widening(replicates: Replicates) -> Callable[[Array], Array]:
+    """Return the map from levels to widened scores, by what the jackknife says of the variance."""
+    influence = replicates.influence
+    df, ratio = influence.df, 1.0 if replicates.sampling.is_stratified else influence.variance_ratio
+    return lambda levels: widened(levels, df, ratio)
+
+
+def expanded_bca(replicates: Replicates, *, extrapolate: bool = False) -> Curve:
     """Return BCa at expanded levels, with degrees of freedom that allow for strata and kurtosis."""
-    influence = evidence.influence
-    moved = _corrected(
-        evidence, influence.acceleration, lambda p: widened(p, *influence.uncertainty)
-    )
-    return _at_moved_levels(evidence, moved, extrapolate=extrapolate)
+    moved = _corrected(replicates, replicates.influence.acceleration, widening(replicates))
+    return _at_moved_levels(replicates, moved, extrapolate=extrapolate)
 
 
-def double(evidence: Evidence) -> Curve:
+def double(replicates: Replicates) -> Curve:
     """Return the percentile interval at levels calibrated by resampling each resample."""
-    inner = evidence.inner_levels
+    assert replicates.inner_levels is not None
+    # Calibration restores the variance that strata lose, so that is not done twice.
+    inner, outer = Sorted(replicates.inner_levels), Sorted(replicates.adjusted)
 
     def limits(tail: Array) -> Limits:
         levels, error = inner.quantiles(both(tail))
-        return evidence.sorted.quantiles(levels, levels * (1 - levels) + evidence.count * error**2)
+        return outer.quantiles(levels, levels * (1 - levels) + replicates.count * error**2)
 
     def stuck(tail: Array) -> Array:
-        return evidence.sorted.out_of_reach(inner.quantiles(both(tail))[0])
+        return outer.out_of_reach(inner.quantiles(both(tail))[0])
 
     return Curve(limits, 1 / (inner.size + 1), stuck=stuck)

@@ -4,23 +4,26 @@ import numpy as np
 
 from restrap.arrays import Array
 from restrap.inference.curve import Curve, Limits, mirrored
-from restrap.inference.evidence import Evidence
+from restrap.inference.replicates import Replicates
 
 
-def inversion(evidence: Evidence) -> Curve:
+def inversion(replicates: Replicates) -> Curve:
     """Invert the two-sided test; its law is symmetric, so each tail takes half."""
-    test, estimate = evidence.null_test, evidence.estimate
+    test, estimate = replicates.null_test, replicates.estimate
+    assert test is not None
 
     def limits(tail: Array) -> Limits:
         alpha = 2 * tail
         ends = test.limits(alpha)
-        step = np.sqrt(alpha * (1 - alpha) / test.count) * (not test.exhaustive)
-        return ends, np.abs(test.limits(alpha + step) - ends) if step.any() else 0 * step[
-            :, None
-        ] * [1, 1]
+        step = np.sqrt(alpha * (1 - alpha) / test.n_resamples) * (not test.is_exhaustive)
+        if not step.any():
+            return ends, np.zeros_like(ends)
+        return ends, np.abs(test.limits(alpha + step) - ends)
 
     def tails(null: Array) -> Array:
         half = test.p_values(null)[:, None] / 2
         return np.where((estimate > null)[:, None] == [True, False], half, 1 - half)
 
-    return Curve(mirrored(limits), 0 if test.exhaustive else 0.5 / (test.count + 1), None, tails)
+    return Curve(
+        mirrored(limits), 0 if test.is_exhaustive else 0.5 / (test.n_resamples + 1), None, tails
+    )

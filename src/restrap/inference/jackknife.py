@@ -1,14 +1,13 @@
 """What the leave-one-out values say."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.engine.problem import LeftOut, Problem
-from restrap.engine.runner import Runner
 
 
 @dataclass(frozen=True)
@@ -41,83 +40,146 @@ class Jackknife:
     groups: Array | None = None
 
 
-class Influence:
-    """Sums of the influence values of K figures."""
+class LeftOut(NamedTuple):
+    """Some figures without each of M sets of units, which fall into P pools of strata."""
+
+    values: Array  # (k, M)
+    edges: Array  # pool p holds sets edges[p] to edges[p + 1]
+    units: Array  # (P,) in each pool
+    df: Array  # (P,) of freedom in each pool
+    frequency: Array | None = None  # (M,) how many identical sets each stands for
+    figures: Array | None = None  # (k,) those that these units bear on; None is all
+    set_of_row: Array | None = None  # where it is asked for, and is not the row's number
+    rows: Array | None = None  # those of the data that these units hold; None is all
+
+
+class _Centred:
+    """The changes that leaving out makes, about their mean in each pool."""
 
     def __init__(self, left_out: LeftOut, estimate: Array) -> None:
         self.left_out = left_out
-        changes = estimate[:, None] - left_out.values
+        self.figures: Any = slice(None) if left_out.figures is None else left_out.figures
+        self.changes = changes = estimate[self.figures, None] - left_out.values
         changes[~np.isfinite(changes)] = 0  # a unit that the statistic cannot do without
-        self.changes = changes
-        widths = left_out.edges[1:] - left_out.edges[:-1]
-        self._groups = widths if left_out.frequency is None else left_out.units
-        means = self._pooled(changes) / self._groups
-        self._means = means
-        self.raw = changes - means.repeat(widths, axis=1)
-        self._widths = widths
-        # SciPy's scaling for each sample, in units that keep the powers finite.
-        scaled = self.raw * (1 - 1 / self._groups).repeat(widths)
-        self._unit = np.maximum(np.abs(scaled).max(axis=1), 5e-324)
-        self._scaled = scaled / self._unit[:, None]
-        self._squares = self._scaled * self._scaled
-        self._pool_squares = self._pooled(self._squares)
-        self.total = self._pool_squares.sum(axis=1)
+        self._widths = widths = left_out.edges[1:] - left_out.edges[:-1]
+        self.sets = widths if left_out.frequency is None else left_out.units
+        self.means = self.pooled(changes) / self.sets
+        # SciPy's scaling for each sample.
+        self.scaled = (changes - self._spread(self.means)) * self._spread(1 - 1 / self.sets)
 
-    def _pooled(self, values: Array) -> Array:
+    def _spread(self, by_pool: Array) -> Array:
+        return by_pool if len(self._widths) == 1 else by_pool.repeat(self._widths, axis=-1)
+
+    def pooled(self, values: Array) -> Array:
         frequency = self.left_out.frequency
         weighted = values if frequency is None else values * frequency
         return np.add.reduceat(weighted, self.left_out.edges[:-1], axis=1)
 
     @property
-    def values(self) -> Array:
-        """The influence values (K, M)."""
-        return self.raw * np.repeat(self._groups - 1, self._widths)
+    def influence(self) -> Array:
+        return self.scaled * self._spread(self.sets)
+
+
+class Influence:
+    """Sums of the influence values of K figures, over independent samples."""
+
+    def __init__(self, samples: Sequence[LeftOut], estimate: Array) -> None:
+        self._estimate = estimate
+        self._samples = [_Centred(left_out, estimate) for left_out in samples]
+        self._unit = unit = np.full(len(estimate), 5e-324)  # keeps the powers finite
+        for sample in self._samples:
+            unit[sample.figures] = np.maximum(
+                unit[sample.figures], np.abs(sample.scaled).max(axis=1)
+            )
+        self._squares = [sample.pooled(self._standard(sample) ** 2) for sample in self._samples]
+        self.total = self._summed([squares.sum(axis=1) for squares in self._squares])
+
+    def _standard(self, sample: _Centred) -> Array:
+        return sample.scaled / self._unit[sample.figures, None]
+
+    def _summed(self, by_sample: Sequence[Any]) -> Array:
+        total = np.zeros(len(self._unit))
+        for sample, terms in zip(self._samples, by_sample, strict=True):
+            total[sample.figures] += terms
+        return total
+
+    @property
+    def n_sets(self) -> Array:
+        """The number of sets of units that were left out in turn."""
+        return self._summed([sample.changes.shape[1] for sample in self._samples])
+
+    @property
+    def n_moving(self) -> Array:
+        """The number of those that make any difference."""
+        return self._summed([np.count_nonzero(sample.changes, axis=1) for sample in self._samples])
 
     @property
     def bias(self) -> Array:
-        return -self._means @ (self._groups - 1)
+        return self._summed([-sample.means @ (sample.sets - 1) for sample in self._samples])
 
     @property
     def standard_error(self) -> Array:
-        inflation = self._groups / np.maximum(self._groups - 1, 1)
-        return self._unit * np.sqrt(self._pool_squares @ inflation)
+        inflation = [sample.sets / np.maximum(sample.sets - 1, 1) for sample in self._samples]
+        return self._unit * np.sqrt(self._summed(list(map(np.matmul, self._squares, inflation))))
 
     @property
     def acceleration(self) -> Array:
-        cubes = self._pooled(self._squares * self._scaled).sum(axis=1)
-        return cubes / (6 * np.maximum(self.total, 1) ** 1.5)
+        cubes = []
+        for sample in self._samples:
+            standard = self._standard(sample)
+            cubes.append(sample.pooled(standard * standard * standard).sum(axis=1))
+        return self._summed(cubes) / (6 * np.maximum(self.total, 1) ** 1.5)
 
     @property
     def largest_share(self) -> Array:
-        """The share of the variance that is due to the most influential group."""
+        """The share of the variance that is due to the most influential set."""
         return np.where(self.total > 0, 1 / np.maximum(self.total, 1), 0)
 
     @cached_property
-    def uncertainty(self) -> tuple[Array, Array]:
-        """The bootstrap variance's degrees of freedom, and its expected share of the true one.
+    def _variance_terms(self) -> Array:
+        """Sums (4, K) over pools: of variances, of unbiased ones, and two parts of their noise."""
+        totals = np.zeros((4, len(self._unit)))
+        for sample, squares in zip(self._samples, self._squares, strict=True):
+            df = np.maximum(sample.left_out.df, 1)
+            plain = squares + 1e-50 * df  # equal shares, where nothing varies
+            unbiased = plain * (sample.left_out.units / df)
+            fourths = sample.pooled(np.square(np.square(self._standard(sample))))
+            excess = fourths / (plain * plain) - 3 / (sample.sets + 2)
+            terms = [plain, unbiased, unbiased**2 * (2 / df), unbiased**2 * excess]
+            totals[:, sample.figures] += np.sum(terms, axis=-1)
+        return totals
 
-        Satterthwaite's rule over strata, with fewer degrees where the influence has heavy tails.
-        """
-        units, df = self.left_out.units, np.maximum(self.left_out.df, 1)
-        plain = self._pool_squares + 1e-100 * df  # equal shares, where nothing varies
-        unbiased = plain * (units / df)
-        shares = unbiased / unbiased.sum(axis=1, keepdims=True)
-        fourths = self._pooled(self._squares * self._squares) / (plain * plain)
-        excess = (shares * shares * (fourths - 3 / (self._groups + 2))).sum(axis=1)
-        noise = (shares * shares) @ (2 / df) + np.maximum(excess, 0)
-        return 2 / noise, plain.sum(axis=1) / unbiased.sum(axis=1)
+    @property
+    def df(self) -> Array:
+        """Of the bootstrap variance: Satterthwaite's, and fewer where influence has heavy tails."""
+        _, unbiased, normal, excess = self._variance_terms
+        return np.nan_to_num(2 * unbiased**2 / (normal + np.maximum(excess, 0)), nan=1)
 
+    @property
+    def variance_ratio(self) -> Array:
+        """The bootstrap variance's expected share of the true one."""
+        plain, unbiased, *_ = self._variance_terms
+        return np.where(unbiased > 0, plain / unbiased, 1)
 
-def jackknife(problem: Problem, runner: Runner) -> tuple[list[Array], Array | None]:
-    """Return a Jackknife's figures, each with the K on its first axis, and its groups."""
-    with np.errstate(all="ignore"):
-        left_out = problem.leave_out(runner, every_unit=True)
-        influence = Influence(left_out, problem.estimate)
-    order = slice(None) if left_out.order is None else left_out.order
-    each = [left_out.values[:, order], influence.values[:, order]]
-    return [
-        *each,
-        influence.bias,
-        influence.standard_error,
-        influence.acceleration,
-    ], left_out.groups
+    def by_row(self, figures: Sequence[int], *, sets_are_rows: bool) -> tuple[Array, Array, Any]:
+        """Return some figures' values and influence (k, M), and each row's set unless it is one."""
+        values, influence, sets, first = [], [], [], 0
+        for sample in self._samples:
+            count = sample.changes.shape[1]
+            both = np.zeros((2, len(self._unit), count))
+            both[0] = self._estimate[:, None]
+            both[:, sample.figures] = sample.left_out.values, sample.influence
+            values.append(both[0, figures])
+            influence.append(both[1, figures])
+            set_of_row = sample.left_out.set_of_row
+            sets.append(
+                first + (np.arange(count) if set_of_row is None else set_of_row.astype(int))
+            )
+            first += count
+        places = np.concatenate(sets)
+        rows: list[Any] = [sample.left_out.rows for sample in self._samples]
+        if all(some is not None for some in rows):
+            places = places[np.argsort(np.concatenate(rows))]
+        if sets_are_rows and len(places) == first:
+            return np.hstack(values)[:, places], np.hstack(influence)[:, places], None
+        return np.hstack(values), np.hstack(influence), places

@@ -5,8 +5,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import exprel, ndtr, ndtri
 
-from restrap.arrays import Array
-from restrap.statistics.ranked import interpolated
+from restrap.arrays import Array, interpolated
 
 _AROUND = np.array([0.0, -1.0, 1.0])[:, None, None]
 _NEIGHBOURS = np.array([0, 1])[:, None, None, None]

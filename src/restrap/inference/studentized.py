@@ -9,9 +9,10 @@ from scipy.special import expit
 
 from restrap.arrays import Array
 from restrap.inference.curve import Curve, Limits, both
-from restrap.inference.evidence import Evidence, Studentized
 from restrap.inference.intervals import expanded
 from restrap.inference.quantiles import Sorted
+from restrap.inference.replicates import Replicates, StandardErrors
+from restrap.inference.thresholds import UNSOUND_TAIL
 
 
 class Scale(NamedTuple):
@@ -48,35 +49,39 @@ class Scale(NamedTuple):
 class Pivots:
     """(t* − t) / se* for every figure, each component on its own scale."""
 
-    def __init__(self, evidence: Evidence, scales: list[Scale], known: Studentized) -> None:
-        self._evidence, self.scales, self._known = evidence, scales, known
-        self._parts = [(evidence.rows(j), scale) for j, scale in enumerate(scales)]
+    def __init__(
+        self, replicates: Replicates, scales: list[Scale], known: StandardErrors | None
+    ) -> None:
+        assert known is not None
+        self._replicates, self.scales, self._known = replicates, scales, known
+        self._parts = [(replicates.figures(j), scale) for j, scale in enumerate(scales)]
         if len(set(scales)) == 1:
             self._parts = [(slice(None), scales[0])]
-        self._centre, self._error = np.empty((2, len(evidence.estimate), 1))
+        self._centre, self._error = np.empty((2, len(replicates.estimate), 1))
         for rows, scale in self._parts:
-            self._centre[rows], slope = scale.forward(evidence.estimate[rows, None])
-            self._error[rows] = known.error[rows, None] * slope
+            self._centre[rows], slope = scale.forward(replicates.estimate[rows, None])
+            self._error[rows] = known.estimate[rows, None] * slope
         self.sorted = Sorted(self.draws(), in_place=True)
 
     def draws(self) -> Array:
-        values, errors, _ = self._known
+        errors, _, values = self._known
+        values = self._replicates.adjusted if values is None else values
         pivots = np.empty_like(values)
         for rows, scale in self._parts:
             mapped, slope = scale.forward(values[rows])
-            own = np.subtract(mapped, self._centre[rows], out=pivots[rows])
-            own /= errors[rows] if isinstance(slope, float) else errors[rows] * slope
+            pivot = np.subtract(mapped, self._centre[rows], out=pivots[rows])
+            pivot /= errors[rows] if isinstance(slope, float) else errors[rows] * slope
         if not math.isfinite(pivots.sum()):
             # A resample that does not vary, or lies on a bound, is as far out as can be.
             odd = np.nonzero(np.isnan(pivots))
-            roots = values[odd] - self._evidence.estimate[odd[0]]
+            roots = values[odd] - self._replicates.estimate[odd[0]]
             pivots[odd] = np.where(roots == 0, 0, roots * np.inf)
         return pivots
 
     @property
     def sound(self) -> Array:
         """Whether each figure's pivots are finite far enough into both tails."""
-        finite = np.isfinite(self.sorted.at((0.015, 0.985))).all(axis=1)
+        finite = np.isfinite(self.sorted.at((UNSOUND_TAIL, 1 - UNSOUND_TAIL))).all(axis=1)
         return finite & (self._error[:, 0] > 0) & np.isfinite(self._error[:, 0])
 
     def limits(self, tail: Array) -> Limits:
@@ -93,31 +98,31 @@ class Pivots:
         return Curve(self.limits, 1 / (self.sorted.size + 1), self.draws)
 
 
-def studentized(evidence: Evidence) -> Curve:
+def studentized(replicates: Replicates) -> Curve:
     """Return the textbook bootstrap-t."""
-    return Pivots(evidence, [Scale()] * len(evidence.problem.traits), evidence.studentized).curve
+    return Pivots(replicates, [Scale()] * len(replicates.traits), replicates.standard_errors).curve
 
 
-def on_range_scales(evidence: Evidence, known: Studentized) -> Pivots:
+def on_range_scales(replicates: Replicates, known: StandardErrors | None) -> Pivots:
     """Return pivots whose limits cannot leave the parameter's range."""
-    traits = evidence.problem.traits
-    return Pivots(evidence, [Scale(t.low, t.high) if t.smooth else Scale() for t in traits], known)
+    traits = replicates.traits
+    return Pivots(
+        replicates, [Scale(t.low, t.high) if t.smooth else Scale() for t in traits], known
+    )
 
 
-def expanded_studentized(evidence: Evidence, pivots: Pivots | None = None) -> Curve:
+def expanded_studentized(replicates: Replicates, pivots: Pivots | None = None) -> Curve:
     """Return the bootstrap-t with each end at least as far out as the expanded interval's.
 
     Where units are unlike, the skewness that a bootstrap-t sees is often noise from one of them,
     and it then pulls in the wrong end.
     """
-    first, second = (
-        (pivots or on_range_scales(evidence, evidence.studentized)).curve,
-        expanded(evidence, extrapolate=True),
-    )
+    first = (pivots or on_range_scales(replicates, replicates.standard_errors)).curve
+    second = expanded(replicates, extrapolate=True)
 
     def limits(tail: Array) -> Limits:
-        own, other = np.array(first.limits(tail)), np.array(second.limits(tail))
-        ends, errors = np.where((other[0] - own[0]) * [-1, 1] > 0, other, own)
+        pivotal, widened = np.array(first.limits(tail)), np.array(second.limits(tail))
+        ends, errors = np.where((widened[0] - pivotal[0]) * [-1, 1] > 0, widened, pivotal)
         return ends, errors
 
     return replace(first, limits=limits)

@@ -85,3 +85,32 @@ def _choices(keys: Array, start: int, values: Array, thresholds: Array, out: Arr
                 rise = values[j + 1] - values[j]
                 for i in range(len(row)):
                     row[i] += rise * (lanes[i] >= threshold)
+
+
+@kernel
+def binomials(keys: Array, start: int, trials: int, chance: float, out: Array) -> None:
+    """Fill out (G, B) with binomial counts, by inverting a table of all but 1e-17 of the mass."""
+    mode = min(int((trials + 1) * chance), trials)
+    reach = int(9 * np.sqrt(trials * chance * (1 - chance))) + 30
+    least = max(0, mode - reach)
+    size = min(trials, mode + reach) + 1 - least
+    table, odds = np.ones(size), chance / (1 - chance)
+    for k in range(mode, least + size - 1):
+        table[k + 1 - least] = table[k - least] * odds * (trials - k) / (k + 1)
+    for k in range(mode, least, -1):
+        table[k - 1 - least] = table[k - least] * k / (odds * (trials - k + 1))
+    for j in range(1, size):
+        table[j] += table[j - 1]
+    # Where to start the search for each stretch of the uniform numbers (Chen and Asau, 1974).
+    guide, j = np.empty(4 * size, np.int64), 0
+    for stretch in range(len(guide)):
+        while table[j] < stretch / len(guide) * table[-1]:
+            j += 1
+        guide[stretch] = j
+    for g in range(out.shape[0]):
+        for b in range(out.shape[1]):
+            u = uniform(word(keys[g], start + b))
+            j = guide[min(int(u * len(guide)), len(guide) - 1)]
+            while table[j] < u * table[-1]:
+                j += 1
+            out[g, b] = least + j

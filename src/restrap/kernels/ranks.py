@@ -11,6 +11,8 @@ from restrap.arrays import Array
 from restrap.kernels import helper, kernel, reduction
 
 _CHUNK = 64
+FEW = 48  # values, up to which a sweep over them all is quicker than a search
+_SIDE_BY_SIDE = 64
 
 
 class Ranking(NamedTuple):
@@ -49,6 +51,49 @@ def _chunk_excess(
 def _excess(value: float, base: float, overlap: float) -> float:
     """Weigh a value's excess over a window's first value, keeping ties and infinities exact."""
     return overlap * (value - base) if overlap > 0 and value != base else 0.0
+
+
+@kernel
+def few_window_means(weights: Array, ranking: Ranking, windows: Array) -> Array:
+    """Do what window_means does, for at most FEW finite values.
+
+    Its branches would cost more than these sweeps, which have none and take many resamples at once.
+    """
+    stack, count, _ = weights.shape
+    out = np.empty((len(windows), stack, count))
+    n = ranking.values.shape[1]
+    reached = np.zeros((n + 1, _SIDE_BY_SIDE))  # the weight before each value
+    low, high = np.empty(_SIDE_BY_SIDE), np.empty(_SIDE_BY_SIDE)
+    base, excess = np.empty(_SIDE_BY_SIDE), np.empty(_SIDE_BY_SIDE)
+    for g in range(stack):
+        values, unit, mass, _ = _fields(ranking, g)
+        for first in range(0, count, _SIDE_BY_SIDE):
+            width = min(_SIDE_BY_SIDE, count - first)
+            block = weights[g, first:]
+            for j in range(n):
+                before, after, column, row_mass = reached[j], reached[j + 1], unit[j], mass[j]
+                for b in range(width):
+                    after[b] = before[b] + block[b, column] * row_mass
+            for m in range(len(windows)):
+                starts, ends, sizes = (
+                    windows[m, 0, g, first:],
+                    windows[m, 1, g, first:],
+                    windows[m, 2, g, first:],
+                )
+                for b in range(width):
+                    stretch = reached[n, b] / sizes[b]
+                    low[b], high[b], excess[b] = starts[b] * stretch, ends[b] * stretch, 0.0
+                for j in range(n):
+                    before, after, value = reached[j], reached[j + 1], values[j]
+                    for b in range(width):
+                        start = value if before[b] <= low[b] else base[b]
+                        overlap = max(min(after[b], high[b]) - max(before[b], low[b]), 0.0)
+                        base[b] = start
+                        excess[b] += overlap * (value - start)
+                means = out[m, g, first:]
+                for b in range(width):
+                    means[b] = base[b] + excess[b] / (high[b] - low[b])
+    return out
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from restrap import scratch
 from restrap.arrays import Array
 from restrap.kernels import kernel
 from restrap.kernels.random import below, word
@@ -47,8 +48,7 @@ def tally(picks: Array, out: Array) -> None:
 
 
 @kernel
-def _take(values: Array, rows: Array) -> Array:
-    out = np.empty(len(rows), values.dtype)
+def _take(values: Array, rows: Array, out: Array) -> Array:
     for i in range(len(rows)):
         out[i] = values[np.uint64(rows[i])]
     return out
@@ -58,4 +58,4 @@ def take(values: Array, rows: Array) -> Array:
     """Return values[rows] for rows that are known to exist, in half of NumPy's time."""
     if rows.size < 2**14 or values.dtype != np.float64 or values.strides != (8,):
         return values.take(rows, axis=0)
-    return _take(values, rows.ravel()).reshape(rows.shape)
+    return _take(values, rows.ravel(), scratch.empty((rows.size,))).reshape(rows.shape)

@@ -185,9 +185,8 @@ def picks(tiles: Tiles, out: Array) -> None:
 
 
 @kernel
-def picked_values(tiles: Tiles, values: Array) -> Array:
-    """Return values[picks] (B, n) for one wide tile, without the picks ever leaving the cache."""
-    out = np.empty((tiles.resamples, len(values)))
+def picked_values(tiles: Tiles, values: Array, out: Array) -> Array:
+    """Fill out with values[picks] (B, n) for one wide tile; the picks stay in the cache."""
     indices = np.empty(512, np.uint32)
     for b in range(tiles.resamples):
         for first in range(0, len(values), len(indices)):

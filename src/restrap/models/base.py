@@ -1,6 +1,5 @@
 """What the regression models share."""
 
-import contextlib
 import copy
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -9,37 +8,37 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.dataset import BY, GROUP, Dataset
-from restrap.data.design import SamplingDesign
+from restrap.data.dataset import BY, GROUP, Dataset, Scoped
+from restrap.data.design import IndexPairs
 from restrap.data.reader import ColumnReader
 from restrap.kernels.linear import solve
+from restrap.kernels.products import weighted_sums
 from restrap.models.estimable import NullSpaces
 from restrap.models.matrix import ModelMatrix, X, Y
 from restrap.models.orthogonal import Coordinates, orthogonalised
-from restrap.schemes.base import Reading
-from restrap.schemes.batch import Batch, OriginalSample
-from restrap.schemes.residuals import Fitted, ResponseBatch
-from restrap.statistics.base import Statistic
-from restrap.statistics.evaluator import Evaluator, Traits, finite_or_nan
+from restrap.schemes.base import Fitted, Reading
+from restrap.schemes.batch import Batch
+from restrap.statistics.combined import Separately
+from restrap.statistics.delta import Linearised
+from restrap.statistics.evaluator import Evaluator
+from restrap.statistics.graph import Reducer
+from restrap.statistics.traits import SMOOTH, Traits
 
 WEIGHTS = "weights"
 
 
 class Output(NamedTuple):
-    """Figures worked out from the parameters: values takes (B, p) to (B, c)."""
+    """Predictions from the parameters: values takes (B, p) to (B, c)."""
 
     names: Sequence[str]
     values: Callable[[Array], Array]
     matrix: Array | None = None  # (c, p), if they are linear
-    scalar: bool = False
-    traits: Traits = Traits(smooth=True)
+    traits: Traits = SMOOTH
     predictors: Array | None = None  # (c, p), if each is a function of one linear predictor
-    gradient: Array | None = None  # (c, p) at the estimate, if they are a user's function
-    link: Callable[[Array], Array] | None = None  # gives them from changes along the gradient
 
 
-class Model(Statistic):
-    """A model's parameters or, once it has an output, figures that follow from them."""
+class Model(Reducer):
+    """A model's parameters or, once it has an output, its predictions."""
 
     stacks = merges_rows = False
     formula: str | None = None
@@ -47,6 +46,7 @@ class Model(Statistic):
     intercept = True
     classifies = False
     model_matrix: ModelMatrix
+    scope = 0  # in which its columns lie, apart from those of other models
     output: Output | None = None
 
     def replace(self, **changes: Any) -> Self:
@@ -59,29 +59,29 @@ class Model(Statistic):
         return f"{type(self).__name__}({self.formula or ''})"
 
     def request(self, reader: ColumnReader) -> Self:
+        scope = reader.begin_scope()
         if self.weights is not None:
             reader.add(WEIGHTS, reader.floats(self.weights, "weights"), "the weights")
         if self.formula is None:
-            return self.replace(
-                model_matrix=ModelMatrix.of_arrays(reader, intercept=self.intercept)
-            )
-        known = getattr(self, "model_matrix", None)
-        return self.replace(
-            model_matrix=ModelMatrix.of_formula(reader, self.formula, known and known.spec)
-        )
+            matrix = ModelMatrix.of_arrays(reader, intercept=self.intercept)
+        else:
+            known = getattr(self, "model_matrix", None)
+            matrix = ModelMatrix.of_formula(reader, self.formula, known and known.spec)
+        return self.replace(model_matrix=matrix, scope=scope)
+
+    def pooled(self, dataset: Dataset) -> Self:
+        # A coefficient must mean the same in every group.
+        return self.pinned(dataset) if self.formula else self
 
     def pinned(self, dataset: Dataset) -> Self:
-        model_matrix = self.model_matrix.pinned(dataset)
-        return (
-            self if model_matrix is self.model_matrix else self.replace(model_matrix=model_matrix)
-        )
+        matrix = self.model_matrix.pinned(dataset.in_scope(self.scope))
+        return self if matrix is self.model_matrix else self.replace(model_matrix=matrix)
 
     def bind(self, dataset: Dataset) -> Evaluator:
-        return (
-            self.fit(dataset)
-            if dataset.stack == 1 and dataset.inflation == 1
-            else _Separately(self, dataset)
-        )
+        dataset = dataset.in_scope(self.scope)
+        if dataset.stack == 1 and dataset.inflation == 1:
+            return self.fit(dataset)
+        return Separately(self.fit, dataset, self.width)
 
     @property
     def parameter_names(self) -> Sequence[str]:
@@ -94,7 +94,7 @@ class Model(Statistic):
 
     @abstractmethod
     def fit(self, dataset: Dataset) -> "Fit":
-        """Fit one data set."""
+        """Fit one data set, seen in the model's scope."""
 
     @abstractmethod
     def predictions(self, new_x: Any) -> Self:
@@ -110,9 +110,10 @@ def weights_of(dataset: Dataset) -> Any:
     """Return the rows' weights (n,), or 1."""
     if WEIGHTS not in dataset:
         return 1.0
-    if dataset.profiles[WEIGHTS].low <= 0:
+    weights = dataset.finite(WEIGHTS)[0]
+    if weights.min() <= 0:
         raise ValueError("A regression's weights must be positive; leave out the other rows.")
-    return dataset.finite(WEIGHTS)[0]
+    return weights
 
 
 class Refit(NamedTuple):
@@ -127,8 +128,6 @@ class Refit(NamedTuple):
 class Fit(Evaluator):
     """A model fitted to one data set, ready to be refitted to its resamples."""
 
-    has_errors = True
-    is_linear = False
     reading = Reading(weights=True)
     fitted: Fitted
     coefficients: Array
@@ -139,11 +138,14 @@ class Fit(Evaluator):
         names = model.parameter_names
         self.dataset, self.output, self.parameters = dataset, model.output, len(names)
         self.names = self.output.names if self.output else names
-        self.traits = [self.output.traits if self.output else Traits(smooth=True)] * len(self.names)
+        self.traits = [self.output.traits if self.output else SMOOTH] * len(self.names)
         if self.output and self.output.predictors is not None:
             self.traits = [traits._replace(on_curve=True) for traits in self.traits]
-        self.scalar = bool(self.output and self.output.scalar)
-        if dataset.count <= len(names) and not dataset.centres:
+        self.scalar = False
+        self._response = Scoped(model.scope, Y)
+        if dataset.count <= len(names) and not getattr(
+            model, "anchor", None
+        ):  # a chunk may be short
             raise ValueError(
                 f"The model has {len(names)} parameters and only {dataset.count} rows. "
                 "Use fewer terms, or more data."
@@ -182,7 +184,7 @@ class Fit(Evaluator):
             values = np.where(lost, np.nan, values)
         return values
 
-    def _figures(self, refit: Refit, change: Any = 0.0) -> Array:
+    def _components(self, refit: Refit, change: Any = 0.0) -> Array:
         """Return the components (B, c), after a change in the parameters."""
         output = self.output
         if output is None:
@@ -192,12 +194,12 @@ class Fit(Evaluator):
         else:
             values = output.values(refit.solutions + change)
             values = self._estimable(values, output.predictors, refit.null)
-        return finite_or_nan(np.array(values))
+        return np.where(np.isfinite(values), values, np.nan)
 
     def evaluate(self, batch: Batch) -> Array:
-        return self._figures(self.refit(batch, spread=False)).T[:, None]
+        return self._components(self.refit(batch, spread=False)).T[:, None]
 
-    def evaluate_with_errors(self, batch: Batch) -> tuple[Array, Array]:
+    def linearised(self, batch: Batch, pairs: IndexPairs = ()) -> Linearised:
         refit = self.refit(batch, spread=True)
         inner, mix = refit.inner, self.basis
         assert inner is not None
@@ -207,14 +209,22 @@ class Fit(Evaluator):
             # Central differences along the coordinates, a thousandth of an error long.
             steps = 1e-3 * np.sqrt(np.einsum("bjj->jb", inner))[..., None]
             slopes = [
-                (self._figures(refit, step * way) - self._figures(refit, -step * way)) / (2 * step)
+                (self._components(refit, step * way) - self._components(refit, -step * way))
+                / (2 * step)
                 for step, way in zip(steps, self.basis.T, strict=True)
             ]
             mix = np.nan_to_num(np.stack(slopes, axis=-1))
-        variances = np.einsum("...cj,...cj->...c", mix @ inner, mix)
-        values, errors = self._figures(refit), np.sqrt(np.maximum(variances, 0))
+        # The components' covariances follow from the coordinates' by one matrix product.
+        values, pulls = self._components(refit), mix @ inner
+        errors = np.sqrt(np.maximum(np.einsum("...cj,...cj->...c", pulls, mix), 0))
         errors[np.isnan(values)] = np.nan
-        return values.T[:, None], errors.T[:, None]
+        first, second = np.array(pairs, np.intp).reshape(-1, 2).T
+        shared = np.einsum("...cj,...cj->...c", pulls[:, first], mix[..., second, :])
+        correlations = np.nan_to_num(shared / (errors[:, first] * errors[:, second]))
+        return Linearised(values.T[:, None], errors.T[:, None], correlations.T[:, None])
+
+    def fit(self) -> Fitted:
+        return self.fitted._replace(response=self._response)
 
     def columns(self) -> Iterator[Array]:
         yield self.fitted.residuals[None]
@@ -222,27 +232,6 @@ class Fit(Evaluator):
     def series(self) -> Iterator[Array]:
         yield self.fitted.residuals
         yield from (self.fitted.residuals * (x - x.mean()) for x in self.dataset[X][0].T)
-
-
-class _Separately(Evaluator):
-    """Fits each data set of a stack from scratch; one that cannot be fitted has failed."""
-
-    reading = Reading(weights=True)
-
-    def __init__(self, model: Model, dataset: Dataset) -> None:
-        self._model, self.dataset = model, dataset
-
-    def evaluate(self, batch: Batch) -> Array:
-        return self.evaluate_with_errors(batch)[0]
-
-    def evaluate_with_errors(self, batch: Batch) -> tuple[Array, Array]:
-        both = np.full((2, self._model.width, self.dataset.stack, 1), np.nan)
-        for g, dataset in enumerate(self.dataset.unstacked()):
-            with contextlib.suppress(ValueError):
-                both[:, :, g : g + 1] = self._model.fit(dataset).evaluate_with_errors(
-                    OriginalSample(SamplingDesign.of(dataset))
-                )
-        return both[0], both[1]
 
 
 def leverage_rescaled(residuals: Array, orthonormal: Array) -> Array:
@@ -257,6 +246,13 @@ def packed_products(basis: Array) -> Array:
     for i, row in enumerate(basis):
         np.multiply(basis[: i + 1], row, out=products[i * (i + 1) // 2 :][: i + 1])
     return products
+
+
+def unpacking(p: int) -> Array:
+    """Return the place (p, p) of each entry of a symmetric matrix among its packed ones."""
+    i, j = np.indices((p, p))
+    high = np.maximum(i, j)
+    return high * (high + 1) // 2 + np.minimum(i, j)
 
 
 def inverses(packed: Array, p: int) -> Array:
@@ -281,11 +277,19 @@ def covariances(
     """Return covariances from each row's slopes (p, n) or (B, p, n) and residuals (B, n).
 
     Where the scheme assumes even noise they are the classical ones, and otherwise the sandwich.
+    The residuals are overwritten.
     """
-    if isinstance(batch, ResponseBatch) and batch.even:
+    if batch.new_noise and batch.new_noise.even:
         squares = (residuals * residuals / variances).sum(axis=1)
-        return bread * (squares / batch.fit.df)[:, None, None]
-    scores, design = slopes * residuals[:, None], batch.design
+        return bread * (squares / batch.new_noise.fit.df)[:, None, None]
+    design = batch.design
+    if slopes.ndim == 2 and design.is_simple and len(slopes) ** 2 * design.count < 2**24:
+        # One product then gives every resample's meat, with no array of scores.
+        squares = np.square(residuals, out=residuals)
+        squares *= batch.row_weights()[0]
+        packed = weighted_sums(squares[None], packed_products(slopes[:, None]))[:, 0]
+        return bread @ packed.T.take(unpacking(len(slopes)), axis=1) @ bread
+    scores = slopes * residuals[:, None]
     if design.of_row is not None:
         firsts = np.searchsorted(design.of_row[design.order], np.arange(design.count))
         scores = np.add.reduceat(scores.take(design.order, axis=-1), firsts, axis=-1)
@@ -294,6 +298,6 @@ def covariances(
 
 def weights_and_responses(batch: Batch, dataset: Dataset) -> tuple[Array, Array]:
     """Return the resampling weights (B, n) of the rows, and the responses (B, n) or (1, n)."""
-    if isinstance(batch, ResponseBatch):
-        return np.ones((batch.shape[1], dataset.size)), batch.responses
+    if batch.new_noise:
+        return np.ones((batch.shape[1], dataset.size)), batch.new_noise.responses
     return batch.row_weights()[0], dataset[Y]

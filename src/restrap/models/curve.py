@@ -23,8 +23,8 @@ from restrap.models.base import (
 )
 from restrap.models.matrix import X, Y
 from restrap.models.solve import Expansion, maximise
+from restrap.schemes.base import Fitted
 from restrap.schemes.batch import Batch
-from restrap.schemes.residuals import Fitted
 from restrap.statistics.function import NUMERICAL_ERRORS
 
 # The relative offsets at which a refit, and the fit to the data, have converged.
@@ -107,6 +107,7 @@ class Curve(Model):
             return self
         import scipy.optimize
 
+        dataset = dataset.in_scope(self.scope)
         predictors, y = dataset.finite(X)[0], dataset.finite(Y)[0]
         roots = np.sqrt(weights_of(dataset))
 

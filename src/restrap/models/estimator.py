@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.dataset import CLUSTER, Dataset, Key
+from restrap.data.dataset import CLUSTER, Dataset, Key, Scoped
 from restrap.data.members import member
 from restrap.data.reader import ColumnReader, Position
 from restrap.errors import listing
@@ -16,11 +16,12 @@ from restrap.models.base import Model, points
 from restrap.models.coefficients import Coefficients, coefficients_of
 from restrap.models.matrix import predictor_names, predictors_of
 from restrap.models.nested import nested, seed
-from restrap.schemes.base import Reading
+from restrap.schemes.base import Fitted, Reading
 from restrap.schemes.batch import Batch
-from restrap.schemes.residuals import Fitted
-from restrap.statistics.evaluator import Evaluator, Traits
+from restrap.statistics.evaluator import Evaluator
 from restrap.statistics.function import NUMERICAL_ERRORS
+from restrap.statistics.traits import Traits
+from restrap.wording import worded
 
 _ROW = "row"  # each row's position in the user's data, which outlasts omitted rows and groups
 _FOLDS = 10
@@ -81,7 +82,7 @@ class Estimator(Model):
 
     def trained(self, dataset: Dataset) -> Trained:
         """Return a fresh copy, fitted to one data set."""
-        estimator, rows = copy.deepcopy(self._template), dataset[_ROW][0]
+        estimator, rows = copy.deepcopy(self._template), dataset[Scoped(self.scope, _ROW)][0]
         if self._cross_validates and np.bincount(rows).max() > 1:
             from restrap.models.inner_folds import Origins, keep_copies_together
 
@@ -103,6 +104,7 @@ class Estimator(Model):
                 f"each of its {reader.size:,} rows, not {len(columns):,}."
             )
         reader.keep_members(gaps_allowed=self._takes_gaps(reader))
+        scope = reader.begin_scope()
         reader.add(_ROW, np.arange(reader.size), "the rows")
         numeric = reader.members[1].is_numeric(0)
         return self.replace(
@@ -111,6 +113,7 @@ class Estimator(Model):
             _labels=reader.names[:-1],
             _is_table=len(np.shape(reader.members[0].content)) > 1,
             _pinned=False,
+            scope=scope,
         )
 
     def _takes_gaps(self, reader: ColumnReader) -> bool:
@@ -140,7 +143,7 @@ class Estimator(Model):
         """The names of the components."""
         if self.new_x is not None:
             return points(np.shape(self.new_x)[0])
-        return list(self.output.names) if self.output else self.parameter_names
+        return self.parameter_names
 
     def components(self, dataset: Dataset) -> Array:
         """Return the components (c,) of a fit to one data set."""
@@ -156,9 +159,7 @@ class Estimator(Model):
             parameters = refit.matched_to(self._full_fit)
         else:
             raise ValueError("the refit has no coefficients")
-        return (
-            self.output.values(np.array([parameters]))[0] if self.output else np.array(parameters)
-        )
+        return np.array(parameters)
 
     def bind(self, dataset: Dataset) -> Evaluator:
         return _Refits(self, dataset)
@@ -170,7 +171,7 @@ class Estimator(Model):
         new_x = copy.deepcopy(self._laid_out(new_x))
         if self._pairwise and np.shape(new_x)[1] != len(self.titles):
             raise ValueError(f"new_x must have a column for each of the {len(self.titles):,} rows.")
-        return self.replace(new_x=new_x, output=None)
+        return self.replace(new_x=new_x)
 
     def _laid_out(self, new_x: Any) -> Any:
         """Return new points with the predictors' own columns, matched by name if both have them."""
@@ -216,13 +217,13 @@ def as_matrix(predictors: Any) -> Any:
 class _Refits(Evaluator):
     """Refits an estimator to each resample, and counts those that it cannot handle."""
 
-    is_linear = False
     reading = Reading(weights=True, rows=True)
+    parameters = 1  # at least
 
     def __init__(self, model: Estimator, dataset: Dataset) -> None:
         self._model, self.dataset, self.names = model, dataset, model.names
         self.traits = [Traits(opaque=True)] * len(self.names)
-        self.scalar = bool(model.output and model.output.scalar)
+        self.scalar = False
         self._failure: Exception | None = None
 
     def failure(self) -> Exception | None:
@@ -231,8 +232,10 @@ class _Refits(Evaluator):
     def evaluate(self, batch: Batch) -> Array:
         if batch.design.weighted or batch.design.frequency is not None:
             raise ValueError(
-                "Bayesian, Poisson and LittleBags give weights, and an estimator is refitted on "
-                "rows. Use rs.Pairs()."
+                worded(
+                    "Bayesian, Poisson and LittleBags give weights, and an estimator is refitted "
+                    "on rows. Use <<pairs>>."
+                )
             )
         values = [
             self._refit(dataset) for stack in batch.datasets() for dataset in stack.unstacked()
@@ -253,12 +256,17 @@ class _Refits(Evaluator):
         predictors, _ = next(self.dataset.take(test[None, None]).arguments())
         return trained.predict(predictors).astype(np.float64)
 
+    def fit(self) -> Fitted:
+        return self.fitted
+
     @cached_property
     def fitted(self) -> Fitted:
         if self._model.response is None or self._model.classifies:
             raise ValueError(
-                "Residual, ParametricResidual, Wild and prediction intervals add noise to a "
-                "number, and this response is a class. Use rs.Pairs()."
+                worded(
+                    "Residual, ParametricResidual, Wild and prediction intervals add noise to a "
+                    "number, and this response is a class. Use <<pairs>>."
+                )
             )
         rows, y = np.arange(self.dataset.size), self.dataset[self._model.response][0]
         values = self._predicted(rows, rows)

@@ -27,11 +27,10 @@ from restrap.models.matrix import Y
 from restrap.models.memory import check_products_fit
 from restrap.models.orthogonal import Coordinates
 from restrap.models.solve import Expansion, maximise
+from restrap.schemes.base import Fitted
 from restrap.schemes.batch import Batch
-from restrap.schemes.residuals import Fitted
 from restrap.statistics.builtin import check_range
-from restrap.statistics.evaluator import Traits
-from restrap.statistics.moments import POSITIVE, SHARE
+from restrap.statistics.traits import POSITIVE, SHARE, Traits
 
 _CONVERGED = 1e-4  # a step this short leaves an error of about its square
 _SEPARATED = 1e-7  # a mean this near its bound adds nothing to the score, to that accuracy

@@ -1,11 +1,13 @@
 """Least squares as a function of sums, so that no resample is refitted row by row."""
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from restrap import scratch
 from restrap.arrays import Array
 from restrap.data.dataset import CLUSTER, Dataset
 from restrap.data.design import SamplingDesign
@@ -22,16 +24,15 @@ from restrap.models.base import (
     packed_products,
     points,
     sandwich,
+    unpacking,
     weights_of,
 )
 from restrap.models.estimable import NullSpaces
 from restrap.models.matrix import X, Y
 from restrap.models.orthogonal import Coordinates, orthogonalised
-from restrap.schemes.base import Reading
+from restrap.schemes.base import Fitted, Reading
 from restrap.schemes.batch import Batch
-from restrap.schemes.residuals import Fitted, ResponseBatch
 
-ANCHOR = "anchor"  # its key among a table's centres
 _MOST_HELD = 2**24  # products kept for all rows; past it they are made again for each batch
 
 
@@ -77,6 +78,8 @@ class LeastSquares(Model):
     array([2.])
     """
 
+    anchor: Anchor | None = None
+
     def __init__(
         self, formula: str | None = None, *, weights: Any = None, intercept: bool = True
     ) -> None:
@@ -93,7 +96,8 @@ class LeastSquares(Model):
 
 def rowwise(rows: Array, matrix: Array) -> Array:
     """Multiply each row on its own, so that its rounding does not depend on its batch."""
-    return (np.ascontiguousarray(rows)[:, None] @ matrix)[:, 0]
+    out = scratch.empty((len(rows), 1, matrix.shape[-1]))
+    return np.matmul(np.ascontiguousarray(rows)[:, None], matrix, out=out)[:, 0]
 
 
 class LinearFit(Fit):
@@ -105,8 +109,8 @@ class LinearFit(Fit):
         predictors, y = dataset.finite(X)[0], dataset.finite(Y)[0]
         roots = np.sqrt(weights_of(dataset))
         super().__init__(model, dataset)
-        if ANCHOR in dataset.centres:
-            coordinates, level, solution = dataset.centres[ANCHOR]
+        if model.anchor:
+            coordinates, level, solution = model.anchor
             self.rows = coordinates.rows(predictors) * roots
         else:
             coordinates, self.rows = self._orthogonalised(model, roots)
@@ -127,8 +131,6 @@ class LinearFit(Fit):
         self.reading = Reading(weights=not self._held, width=self._split + p)
         self.effort = 1 + self.reading.width // 8
         self.exact_jackknife = 2**22 // self.reading.width if self._held else 250
-        output = model.output
-        self.is_linear = output is None or output.matrix is not None or output.link is not None
         self._columns = self.rows[:, None]
 
     def _products(self, rows: slice) -> Array:
@@ -140,22 +142,30 @@ class LinearFit(Fit):
         """Each row's share of Q'Q, packed, and of Q'e."""
         return self._products(slice(None))
 
-    def adopt(self, features: Array, dataset: Dataset) -> None:
-        self.features, self._held = features, True
-        self.reading, self.has_errors = self.reading._replace(weights=False), CLUSTER in dataset
+    def linear_fit(self) -> Self:
+        return self
+
+    def with_features(self, features: Array, dataset: Dataset) -> Self:
+        """Return the same fit to other rows, whose features (k, 1, n) are known."""
+        changed = copy.copy(self)
+        changed.features, changed._held = features, True
+        changed.reading = self.reading._replace(weights=False)
+        # Only clusters' sums are enough for a sandwich.
+        changed.traits = [t._replace(has_error=CLUSTER in dataset) for t in self.traits]
+        return changed
 
     def _sums(self, batch: Batch) -> Array:
         if not self.reading.weights:
             return batch.sums(self.features)[: self.reading.width, 0]
         weights, step = batch.row_weights(), max(256, 2**18 // self.reading.width)
         parts = (slice(first, first + step) for first in range(0, self.dataset.size, step))
-        sums = (weighted_sums(weights[..., own].copy(), self._products(own)) for own in parts)
+        sums = (weighted_sums(weights[..., rows].copy(), self._products(rows)) for rows in parts)
         return np.asarray(sum(sums))[:, 0]
 
     def refit(self, batch: Batch, *, spread: bool) -> Refit:
         p, inner, null = self.parameters, None, None
-        if isinstance(batch, ResponseBatch):
-            change = batch.noise_sums(self._columns)[:, 0].T
+        if new_noise := batch.new_noise:
+            change = new_noise.noise_sums(self._columns)[:, 0].T
             bread = np.eye(p)
         else:
             sums = np.ascontiguousarray(self._sums(batch))
@@ -166,13 +176,16 @@ class LinearFit(Fit):
                 packed[:, singular] += null.projectors() * packed[:, singular].max(axis=0)
                 change = solve(packed, right)[0].T
             bread = inverses(packed, p) if spread else np.eye(p)
-        if spread and batch.design.clustered and not isinstance(batch, ResponseBatch):
+        if spread and batch.design.clustered and not new_noise:
             squares, scores = self.by_unit(batch.design)
             moved = rowwise(change, squares.reshape(p, -1)).reshape(len(change), p, -1)
             inner = sandwich(batch, bread, scores - moved)
         elif spread:
-            noise = batch.noise if isinstance(batch, ResponseBatch) else self.fitted.residuals
-            inner = covariances(batch, bread, self.rows, noise - rowwise(change, self.rows), 1.0)
+            noise = new_noise.noise if new_noise else self.fitted.residuals
+            residuals = rowwise(change, self.rows)
+            inner = covariances(
+                batch, bread, self.rows, np.subtract(noise, residuals, out=residuals), 1.0
+            )
         changes = weighted_sums(
             np.ascontiguousarray(change)[None], np.ascontiguousarray(self.basis[:, None])
         )
@@ -181,10 +194,8 @@ class LinearFit(Fit):
     @property
     def directions(self) -> Array:
         """The gradient (c, p) of each component, in the orthonormal coordinates."""
-        if self.output is None:
-            return self.basis
-        gradient = self.output.gradient if self.output.matrix is None else self.output.matrix
-        return gradient @ self.basis
+        matrix = self.output.matrix if self.output else None
+        return self.basis if matrix is None else matrix @ self.basis
 
     def effective_units(self, design: SamplingDesign) -> Array:
         """Return how many units each component (c,) rests on, if the noise were even.
@@ -206,11 +217,7 @@ class LinearFit(Fit):
             pairs = [(a, b) for i, a in enumerate(self.rows) for b in self.rows[: i + 1]]
             pairs += [(row, self.fitted.residuals) for row in self.rows]
             sums = np.array([design.totals((a * b)[None, None])[0, 0] for a, b in pairs])
-        i, j = np.indices((self.parameters,) * 2)
-        high = np.maximum(i, j)
-        return sums[high * (high + 1) // 2 + np.minimum(i, j)], sums[
-            self._split : self.reading.width
-        ]
+        return sums[unpacking(self.parameters)], sums[self._split : self.reading.width]
 
     def mean_response(self, parameters: Array) -> Array:
         kept = self.coordinates.kept

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from restrap.machine import available_memory
+from restrap.wording import worded
 
 _UNCHECKED = 2**25  # bytes; asking the system would take longer than a small fit
 _COPIES_TO_BUILD = 3  # of the model matrix, at the peak of evaluating a formula
@@ -24,9 +25,9 @@ def check_formula_fits(rows: int, widths: Mapping[Any, int], *, refitted: bool) 
         widest = max(widths, key=widths.__getitem__)
         advice = "Use fewer terms, or fewer rows."
         if widths[widest] > columns / 2:
-            advice = (
+            advice = worded(
                 f"The term {widest} makes {widths[widest]:,} of them. If its levels are ids, "
-                "leave it out and give that column to scheme=rs.Cluster(...); for fixed effects, "
+                "leave it out and give that column to <<cluster>>; for fixed effects, "
                 "first subtract each id's means from the other variables. Otherwise merge rare "
                 "levels, or convert numbers that are stored as text."
             )

@@ -26,6 +26,7 @@ def variable(model: Model, dataset: Dataset) -> Variable | None:
     """Find the variable in a model's data."""
     if FREQUENCY in dataset:  # streamed: the rows are gone
         return None
+    dataset = dataset.in_scope(model.scope)
     if isinstance(model, Estimator):
         if len(model.titles) > 1 or model.classifies or not {0, 1} <= set(dataset.measured):
             return None

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from restrap.data.dataset import FREQUENCY, Dataset
 from restrap.data.design import SamplingDesign
 from restrap.errors import whole_number
 from restrap.kernels.rows import without_replacement
-from restrap.schemes.base import FROM_QUANTILES, Sampler, Scheme, Subject, Terms
+from restrap.schemes.base import Pilot, Reading, Sampler, Scheme
 from restrap.schemes.randomness import PILOT, RandomKey, batch_size_for
 
 
@@ -41,6 +42,8 @@ class LittleBags(Scheme):
     size: int | None = None
     _: KW_ONLY
     bags: int = 20
+    theory = "bags"
+    samples_units = True
 
     def __post_init__(self) -> None:
         whole_number("bags", self.bags, 1)
@@ -53,13 +56,14 @@ class LittleBags(Scheme):
             raise ValueError(f"The size of LittleBags must be at most the {rows:,} rows.")
         return self.size or math.ceil(rows**0.7)
 
-    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
-        dataset = subject.dataset
+    def tuned(self, pilot: Pilot, random_key: RandomKey) -> Self:
+        return self.filled_in(size=self.size_for(pilot.dataset.size))
+
+    def sampler(self, dataset: Dataset, random_key: RandomKey, reading: Reading) -> "Bagger":
         picks = np.empty((1, self.bags, self.size_for(dataset.size)), np.int64)
         without_replacement(random_key.children(PILOT).keys, 0, dataset.size, picks)
-        return Bagger(
-            self, subject, random_key, [dataset.subset(own) for own in picks[0]], dataset.size
-        )
+        bags = [dataset.subset(rows) for rows in picks[0]]
+        return Bagger(SamplingDesign.of(dataset), random_key, bags, picks.shape[-1], dataset.size)
 
 
 def weighed(bag: Dataset, weights: Array | float) -> Dataset:
@@ -68,47 +72,31 @@ def weighed(bag: Dataset, weights: Array | float) -> Dataset:
 
 
 class Bagger(Sampler):
-    """Weighs each bag in turn up to the given number of rows."""
-
-    terms = Terms(FROM_QUANTILES, ("expanded",), nests=False, assumes_independence=True)
+    """Weighs each bag in turn up to n_rows. It draws one resample at a time."""
 
     def __init__(
         self,
-        scheme: LittleBags,
-        subject: Subject,
+        design: SamplingDesign,
         random_key: RandomKey,
         bags: list[Dataset],
-        rows: int,
-        estimates: Array | None = None,
+        size: int,
+        n_rows: int,
     ) -> None:
-        size = scheme.size_for(rows)
-        super().__init__(
-            replace(scheme, size=size), subject, SamplingDesign.of(subject.dataset), random_key
-        )
-        self._bags, self._rows = [replace(bag, shuffled=True) for bag in bags], rows
-        self._centres = [subject.evaluate(weighed(bag, rows / bag.size)) for bag in self._bags]
-        gaps = (np.hstack(self._centres).T if estimates is None else estimates) - subject.estimate
-        self.state(error_between_bags=np.sqrt((gaps**2).mean(axis=0) * size / rows))
-        # A bag's own variance has divisor size, and the bags pool their degrees of freedom.
-        df = min(rows, len(bags) * size) - 1
-        self.state(df=df, variance_ratio=1 - 1 / size, details={"size": size}, rows=rows)
+        super().__init__(design, random_key, Reading())
+        self.bags, self.n_rows = [replace(bag, shuffled=True) for bag in bags], n_rows
+        # A bag's variance has divisor size, and the bags pool their degrees of freedom.
+        self.df, self.variance_ratio = min(n_rows, len(bags) * size) - 1, 1 - 1 / size
+        self.details = {"size": size}
 
     def draw(self, start: int, stop: int) -> Dataset:
-        bag = self._bags[start % len(self._bags)]
+        bag = self.bags[start % len(self.bags)]
         chances = np.full(bag.size, 1 / bag.size)
-        return weighed(bag, self.random_key.generator(start).multinomial(self._rows, chances))
-
-    def replicates(self, start: int, stop: int) -> Array:
-        changes = [
-            self.subject.evaluate(self.draw(b, b + 1)) - self._centres[b % len(self._bags)]
-            for b in range(start, stop)
-        ]
-        return self.subject.estimate[:, None] + np.hstack(changes)
+        return weighed(bag, self.random_key.generator(start).multinomial(self.n_rows, chances))
 
     @property
-    def draws(self) -> int:
-        return 300 * self._bags[0].size
+    def work(self) -> int:
+        return 300 * self.bags[0].size
 
     @property
     def batch_size(self) -> int:
-        return batch_size_for(2**25, self.draws)
+        return batch_size_for(2**25, self.work)

@@ -11,15 +11,22 @@ from typing import Any
 
 import numpy as np
 
+from restrap import scratch
 from restrap.arrays import Array
 from restrap.data.dataset import Dataset
-from restrap.data.design import Pairs, SamplingDesign
+from restrap.data.design import IndexPairs, SamplingDesign
 from restrap.kernels.products import weighted_sums
 from restrap.kernels.rows import tally
 
 
 class Batch(ABC):
     """B resamples of each of G data sets."""
+
+    is_original = False  # it holds the data themselves
+    is_exchangeable = False  # its counts may be given to the rows in any order
+    is_shared = False  # several evaluators read it, and must agree on each row's count
+    is_empty: Any = False  # (G, B) a domain has no rows in these resamples
+    places: dict[int, Array] | None = None  # in the sorted data, of the only ranks drawn
 
     def __init__(self, design: SamplingDesign, count: int) -> None:
         self.design = design
@@ -29,6 +36,11 @@ class Batch(ABC):
     def weights(self) -> Array:
         """The weight (G, B, U) of each unit."""
         return self._weights()
+
+    @property
+    def new_noise(self) -> Any:
+        """A model's new noise, where its responses are all that changes; otherwise None."""
+        return None
 
     @abstractmethod
     def _weights(self) -> Array: ...
@@ -60,7 +72,9 @@ class Batch(ABC):
         """Sum features (k, G, n) of rows; the number of rows follows where it varies."""
         return self.unit_sums(self.design.summed(features))
 
-    def sums_and_covariances(self, features: Array, pairs: Pairs) -> tuple[Array, Array, Array]:
+    def sums_and_covariances(
+        self, features: Array, pairs: IndexPairs
+    ) -> tuple[Array, Array, Array]:
         """Also estimate, within each resample, the covariance of some pairs of those sums.
 
         Returns the sums, the covariances, and the raw products that they were cut from.
@@ -71,13 +85,13 @@ class Batch(ABC):
         sums, products = both[:k], both[k:]
         covariances = products
         for size, (first, last) in zip(self.design.sizes, itertools.pairwise(edges), strict=True):
-            own = sums
+            within = sums
             if len(edges) > 2:
                 weights, part = self.weights[..., first:last], totals[:k, :, first:last]
-                own = weighted_sums(np.ascontiguousarray(weights), np.ascontiguousarray(part))
-            centring = np.empty_like(products)
+                within = weighted_sums(np.ascontiguousarray(weights), np.ascontiguousarray(part))
+            centring = scratch.empty(products.shape)
             for row, (i, j) in zip(centring, pairs, strict=True):
-                np.multiply(own[i], own[j], out=row)
+                np.multiply(within[i], within[j], out=row)
             centring *= -1 / size
             covariances = np.add(centring, covariances, out=centring)
         return sums, covariances, products
@@ -95,13 +109,46 @@ class Batch(ABC):
         """Return the user's vectors (B, n) resampled, if there is a quicker way than tables."""
         return None
 
-    def within(self, design: SamplingDesign) -> "Batch":
-        """Return the same draws of clusters that hold only some of their rows."""
-        return WeightBatch(design, self.weights)
+    def within(self, design: SamplingDesign, units: Array) -> "Batch":
+        """Return the part of each resample that lies in a domain, which has these of its units."""
+        return DomainBatch(design, self, units)
+
+
+class DomainBatch(Batch):
+    """A domain's part of some resamples. An empty part is marked, and holds the first unit."""
+
+    def __init__(self, design: SamplingDesign, whole: Batch, units: Array) -> None:
+        super().__init__(design, whole.shape[1])
+        self._whole = whole
+        self.weights = whole.weights.take(units, axis=-1)
+        self.is_empty = ~self.weights.any(axis=-1)
+        self.weights[self.is_empty, 0] = 1
+
+    def _weights(self) -> Array:
+        return self.weights
+
+    def stands_for(self, size: Any) -> Any:
+        return size * (self._whole.stands_for(self._whole.size) / self._whole.size)
+
+    def datasets(self) -> Iterator[Dataset]:
+        every = np.arange(self.design.count)
+        for counts in self.weights[0].astype(np.intp):
+            # A function may read the rows in order, so copies must not lie side by side.
+            picks = np.random.default_rng(counts @ every).permutation(np.repeat(every, counts))
+            yield from self.design.datasets(picks[None, None])
 
 
 class WeightBatch(Batch):
-    """Resamples given by their weights."""
+    """Resamples given by the weight (1, B, n) of each row.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from restrap.extend import Dataset, SamplingDesign, WeightBatch
+    >>> design = SamplingDesign.of(Dataset({}, 3, {}))
+    >>> WeightBatch(design, np.array([[[2.0, 1, 0]]])).sums(np.array([[[1.0, 10, 100]]])).item()
+    12.0
+    """
 
     def __init__(self, design: SamplingDesign, weights: Array) -> None:
         super().__init__(design, weights.shape[1])
@@ -119,7 +166,7 @@ class IndexBatch(Batch):
         self.picks = picks
 
     def _weights(self) -> Array:
-        counts = np.zeros((*self.shape, self.design.count))
+        counts = scratch.zeros((*self.shape, self.design.count))
         tally(self.picks, counts)
         return counts
 
@@ -133,6 +180,8 @@ class IndexBatch(Batch):
 
 class OriginalSample(Batch):
     """The data themselves, as a batch of one."""
+
+    is_original = True
 
     def __init__(self, design: SamplingDesign) -> None:
         super().__init__(design, 1)
@@ -148,8 +197,8 @@ class OriginalSample(Batch):
     def datasets(self) -> Iterator[Dataset]:
         yield self.design.dataset
 
-    def within(self, design: SamplingDesign) -> Batch:
-        return OriginalSample(SamplingDesign.of(design.dataset))
+    def within(self, design: SamplingDesign, units: Array) -> Batch:
+        return OriginalSample(design)
 
 
 class JackknifeBatch(Batch):
@@ -177,9 +226,9 @@ class JackknifeBatch(Batch):
         if self._groups is None and self.design.of_row is None:  # all of one size, so they stack
             return self.design.datasets(weights.nonzero()[1].reshape(1, len(weights), -1))
         return (
-            own
+            dataset
             for kept in weights
-            for own in self.design.datasets(kept.view(bool).nonzero()[0][None, None])
+            for dataset in self.design.datasets(kept.view(bool).nonzero()[0][None, None])
         )
 
     def _by_group(self, values: Array) -> Array:

@@ -3,8 +3,9 @@
 import math
 import numbers
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from restrap.data.design import SamplingDesign
 from restrap.data.reader import ColumnReader
 from restrap.errors import one_of
 from restrap.kernels.series import Runs, block_rows, block_sums
-from restrap.schemes.base import FROM_QUANTILES, Sampler, Scheme, Simulator, Subject, Terms
-from restrap.schemes.batch import Batch, IndexBatch
+from restrap.schemes.base import Pilot, Reading, Sampler, Scheme, Simulator
+from restrap.schemes.batch import Batch, DomainBatch, IndexBatch
 from restrap.schemes.dependence import Dependence
 from restrap.schemes.randomness import RandomKey, batch_size_for
 
@@ -44,6 +45,8 @@ class Blocks(Scheme):
     length: float | None = None
     _: KW_ONLY
     kind: str = "stationary"
+    _reach: float = field(default=0.0, init=False, compare=False)  # of the dependence, in rows
+    theory = "series"
 
     def __post_init__(self) -> None:
         one_of("kind of Blocks", self.kind, ("stationary", "circular", "moving"))
@@ -57,9 +60,9 @@ class Blocks(Scheme):
     def request(self, reader: ColumnReader) -> None:
         reader.keep_time()
 
-    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
-        n, geometric = subject.dataset.size, self.kind == "stationary"
-        found = [Dependence.of(series) for series in subject.evaluator.series()]
+    def tuned(self, pilot: Pilot, random_key: RandomKey) -> Self:
+        n, geometric = pilot.dataset.size, self.kind == "stationary"
+        found = [Dependence.of(series) for series in pilot.series()]
         length = self.length
         if length is None:
             length = max([1.0, *(each.best_length(geometric=geometric) for each in found)])
@@ -69,26 +72,25 @@ class Blocks(Scheme):
                 f"The block length ({length:g}) must be below the number of rows ({n}). "
                 "Give a shorter one, or leave it out to have it chosen."
             )
-        sampler = _Joiner(replace(self, length=length), subject, random_key)
-        # Blocks are a lag window: its width sets the degrees of freedom. Variance is lost to
-        # centring on the sample's mean, and to the dependence that is cut at the joins.
-        cut = max([0.0, *(each.reach for each in found)]) / length
-        width = (2 * length - 1) if geometric else length
-        sampler.state(
-            df=min(n - 1, (1 if geometric else 1.5) * n / length),
-            variance_ratio=max(1 - width / n, 0.25) / (1 + min(cut, 1)),
-            details={"length": length},
-            unit="block",
-        )
-        return sampler
+        return self.filled_in(length=length, _reach=max([0.0, *(each.reach for each in found)]))
+
+    def sampler(self, dataset: Dataset, random_key: RandomKey, reading: Reading) -> Sampler:
+        return _Joiner(self, SamplingDesign.of(dataset), random_key, reading)
 
 
 class _Joiner(Simulator):
-    terms = Terms(FROM_QUANTILES, ("expanded",), nests=False)
-
-    def __init__(self, scheme: Blocks, subject: Subject, random_key: RandomKey) -> None:
-        super().__init__(scheme, subject, SamplingDesign.of(subject.dataset), random_key)
+    def __init__(
+        self, scheme: Blocks, design: SamplingDesign, random_key: RandomKey, reading: Reading
+    ) -> None:
+        super().__init__(design, random_key, reading)
         self._length, self._kind = float(scheme.length or 1), scheme.kind
+        self.details, self.unit = {"length": scheme.length}, "block"
+        # Blocks are a lag window: its width sets the degrees of freedom. Variance is lost to
+        # centring on the sample's mean, and to the dependence that is cut at the joins.
+        n, length, geometric = design.count, self._length, scheme.kind == "stationary"
+        width = (2 * length - 1) if geometric else length
+        self.df = (1 if geometric else 1.5) * n / length
+        self.variance_ratio = max(1 - width / n, 0.25) / (1 + min(scheme._reach / length, 1))
 
     def simulate(self, random_key: RandomKey, start: int, stop: int, size: int) -> Batch:
         n, length = self.design.count, self._length
@@ -97,22 +99,22 @@ class _Joiner(Simulator):
         runs = Runs(random_key.keys[0], start, stop - start, n, size, openings, length, geometric)
         return _Joined(self.design, runs)
 
-    def centre(self) -> Array:
-        # A user's function sees the joins, which weaken any lagged statistic.
-        return super().centre() if self.subject.reading.rows else self.subject.estimate
+    def longer(self, start: int, stop: int, size: int) -> Batch | Dataset | None:
+        # Only a user's function sees the joins, which weaken any lagged statistic.
+        return super().longer(start, stop, size) if self.reading.rows else None
 
     @property
-    def draws(self) -> int:
+    def work(self) -> int:
         n = self.design.count
-        return n if self.subject.reading.weights else math.ceil(20 * n / self._length)
+        return n if self.reading.weights else math.ceil(20 * n / self._length)
 
     @property
     def batch_size(self) -> int:
-        reading = self.subject.reading
+        reading = self.reading
         return (
             super().batch_size
             if reading.weights
-            else batch_size_for(2**23, self.draws * reading.width)
+            else batch_size_for(2**23, self.work * reading.width)
         )
 
 
@@ -137,3 +139,21 @@ class _Joined(Batch):
 
     def datasets(self) -> Iterator[Dataset]:
         return self._picked.datasets()
+
+    def within(self, design: SamplingDesign, units: Array) -> Batch:
+        return _JoinedWithin(design, self._picked, units)
+
+
+class _JoinedWithin(DomainBatch):
+    """A domain's rows, in the order in which the blocks hold them."""
+
+    def __init__(self, design: SamplingDesign, whole: IndexBatch, units: Array) -> None:
+        super().__init__(design, whole, units)
+        places = np.full(whole.design.count, -1)
+        places[units] = np.arange(len(units))
+        self._places, self._picks = places, whole.picks
+
+    def datasets(self) -> Iterator[Dataset]:
+        for picks in self._places[self._picks[0]]:
+            kept = picks[picks >= 0] if picks.max() >= 0 else np.zeros(1, np.intp)
+            yield self.design.dataset.take(kept[None, None])

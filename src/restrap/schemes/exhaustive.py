@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from restrap.data.dataset import Dataset
 from restrap.data.design import SamplingDesign
-from restrap.schemes.base import Sampler, Scheme, Subject
+from restrap.schemes.base import Reading, Sampler, Scheme
 from restrap.schemes.batch import Batch, IndexBatch
 from restrap.schemes.multinomial import MultinomialSampler
 from restrap.schemes.randomness import RandomKey
 from restrap.schemes.rows import IID
+from restrap.wording import worded
 
 MOST_ROWS = 8
 
@@ -28,16 +30,23 @@ class Exhaustive(Scheme):
     (256, 0.875)
     """
 
-    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
-        n = subject.dataset.size
+    theory = "units"
+
+    def sampler(self, dataset: Dataset, random_key: RandomKey, reading: Reading) -> Sampler:
+        n = dataset.size
         if n > MOST_ROWS:
             raise ValueError(
-                f"Exhaustive() is limited to {MOST_ROWS} rows ({MOST_ROWS**MOST_ROWS:,} "
-                f"resamples), and the data have {n:,}. Use rs.IID()."
+                worded(
+                    f"Exhaustive() is limited to {MOST_ROWS} rows ({MOST_ROWS**MOST_ROWS:,} "
+                    f"resamples), and the data have {n:,}. Use <<iid>>."
+                )
             )
-        sampler = _Listing(self, subject, SamplingDesign.of(subject.dataset), random_key)
-        sampler.state(exhaustive=n**n)
+        sampler = _Listing(SamplingDesign.of(dataset), random_key, reading)
+        sampler.n_resamples = n**n
         return sampler
+
+    def inner(self) -> Scheme:
+        return IID()
 
 
 class _Listing(MultinomialSampler):
@@ -45,6 +54,3 @@ class _Listing(MultinomialSampler):
         n = self.design.count
         digits = np.unravel_index(np.arange(start, stop), (n,) * n)
         return IndexBatch(self.design, np.stack(digits, axis=-1)[None])
-
-    def inner(self) -> Scheme:
-        return IID()

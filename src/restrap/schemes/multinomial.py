@@ -10,23 +10,17 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from restrap import scratch
 from restrap.arrays import Array
 from restrap.data.design import SamplingDesign
 from restrap.kernels import tiles
+from restrap.kernels.random import binomials
 from restrap.kernels.tiles import TILE, Tiles
-from restrap.schemes.base import (
-    FROM_INDEPENDENT_ROWS,
-    FROM_JACKKNIFE,
-    FROM_NESTING,
-    FROM_QUANTILES,
-    USUAL_CHOICES,
-    Sampler,
-    Scheme,
-    Subject,
-    Terms,
-)
+from restrap.schemes.base import Reading, Sampler
 from restrap.schemes.batch import Batch, IndexBatch
 from restrap.schemes.randomness import RandomKey, batch_size_for
+
+_FEWEST_FOR_RANKS = 32
 
 
 class Tiling:
@@ -62,6 +56,17 @@ class Tiling:
                 self.fixed[first:last] = ~np.arange(varying, varying + last - first)
                 varying += last - first
 
+    def _is_tabulated(self, h: int, chances: Array) -> bool:
+        """Say whether a stratum holds two kinds of row, as 0/1 data do, and a short table."""
+        return (
+            len(chances) == 2 and self.design.frequency is not None and self.design.sizes[h] < 10**8
+        )
+
+    @property
+    def work(self) -> int:
+        """The work of sharing out one resample's draws, counted in draws."""
+        return sum(10 if self._is_tabulated(h, p) else 200 * (len(p) - 1) for h, p in self.shared)
+
     def tiles(
         self, random_key: RandomKey, start: int, stop: int, totals: Array | None = None
     ) -> Tiles:
@@ -70,12 +75,17 @@ class Tiling:
         chunk = batch_size_for(2**21, self.design.count, 1024)
         parts = [shares]
         for h, chances in self.shared:
-            own = random_key.children(h)
+            stratum_key = random_key.children(h)
+            if totals is None and self._is_tabulated(h, chances):
+                firsts = np.empty((len(random_key.keys), stop - start), np.int64)
+                binomials(stratum_key.keys, start, int(self.design.sizes[h]), chances[0], firsts)
+                parts.append(np.stack([firsts, self.design.sizes[h] - firsts], axis=1))
+                continue
             if totals is None:
                 share = partial(_multinomial, self.design.sizes[h], chances)
-                drawn = own.generate(start, stop, chunk, share)
+                drawn = stratum_key.generate(start, stop, chunk, share)
             else:
-                drawn = own.generator(start).multinomial(totals[h], chances)[None]
+                drawn = stratum_key.generator(start).multinomial(totals[h], chances)[None]
             parts.append(drawn.transpose(0, 2, 1))
         if self.shared:
             shares = np.ascontiguousarray(np.concatenate(parts, axis=1))
@@ -91,17 +101,17 @@ class CountBatch(Batch):
 
     def __init__(self, design: SamplingDesign, address: Tiles) -> None:
         super().__init__(design, address.resamples)
-        self._address = address
+        self._address, self.is_exchangeable = address, True
 
     def _weights(self) -> Array:
         # A lone unit drawn 256 times has a chance below 1e-500.
         kind = np.uint8 if self.design.frequency is None else np.float64
-        counts = np.zeros((*self.shape, self.design.count), kind)
+        counts = scratch.zeros((*self.shape, self.design.count), kind)
         tiles.counts(self._address, counts)
         return counts
 
     def unit_sums(self, features: Array) -> Array:
-        sums = np.zeros((len(features), *self.shape))
+        sums = scratch.zeros((len(features), *self.shape))
         k, count = len(features), self.design.count
         if k <= 4 or count <= (1024 if k <= 8 else 256):
             rows = self.design.memo.of(
@@ -139,7 +149,7 @@ class _Listed(IndexBatch):
 
     @cached_property
     def picks(self) -> Array:  # type: ignore[override]
-        picks = np.empty((*self.shape, self.design.count), np.int64)
+        picks = scratch.empty((*self.shape, self.design.count), np.int64)
         tiles.picks(self._address, picks)
         return picks
 
@@ -162,9 +172,16 @@ class _Listed(IndexBatch):
             return None
         vectors = [each.content for each in dataset.members]
         plain = all(
-            type(own) is np.ndarray and own.dtype == np.float64 and own.ndim == 1 for own in vectors
+            type(x) is np.ndarray and x.dtype == np.float64 and x.ndim == 1 for x in vectors
         )
-        return [tiles.picked_values(self._address, own) for own in vectors] if plain else None
+        return (
+            [
+                tiles.picked_values(self._address, x, scratch.empty((self.shape[1], len(x))))
+                for x in vectors
+            ]
+            if plain
+            else None
+        )
 
 
 class OrderStatistics(Batch):
@@ -198,60 +215,45 @@ class OrderStatistics(Batch):
 class MultinomialSampler(Sampler):
     """Each stratum gives as many units as it has, drawn with replacement."""
 
-    terms = Terms(FROM_QUANTILES + FROM_JACKKNIFE + FROM_NESTING, USUAL_CHOICES)
-
-    def __init__(
-        self, scheme: Scheme, subject: Subject, design: SamplingDesign, random_key: RandomKey
-    ) -> None:
-        super().__init__(scheme, subject, design, random_key)
-        self.gives_rows = subject.reading.rows
-        if design.frequency is not None and subject.data.count > subject.data.size:
-            # Only counts are left of most rows, so there are no resamples to nest in.
-            self.state(
-                methods=FROM_QUANTILES + FROM_JACKKNIFE,
-                preferred=USUAL_CHOICES[1:],
-                setting=" on streamed data",
-            )
-        self._ranks: tuple[int, ...] = ()
-        if len(design.sizes) == 1 and not design.clustered:
-            self._ranks = subject.reading.ranks
-            self.state(
-                methods=self.terms.methods + FROM_INDEPENDENT_ROWS, assumes_independence=True
-            )
+    def __init__(self, design: SamplingDesign, random_key: RandomKey, reading: Reading) -> None:
+        super().__init__(design, random_key, reading)
+        self.gives_rows = reading.rows
+        # Counting a few rows is quicker than drawing their order statistics.
+        self._ranks = reading.ranks if design.is_simple and design.count > _FEWEST_FOR_RANKS else ()
 
     @cached_property
     def _tiling(self) -> Tiling:
         # Tiles would hand a function its rows tile by tile, and their order may matter to it.
-        return Tiling(self.design, whole_strata=self.subject.reading.rows)
+        return Tiling(self.design, whole_strata=self.reading.rows)
 
     def draw(self, start: int, stop: int) -> Batch:
         if self._ranks:
             return OrderStatistics(self.design, self._ranks, self.random_key, range(start, stop))
         address = self._tiling.tiles(self.random_key, start, stop)
-        return (_Listed if self.subject.reading.rows else CountBatch)(self.design, address)
+        return (_Listed if self.reading.rows else CountBatch)(self.design, address)
 
     @property
-    def draws(self) -> int:
-        stack, reading = self.design.dataset.stack, self.subject.reading
+    def work(self) -> int:
+        stack, reading = self.design.dataset.stack, self.reading
         if self._ranks:
             return 50 * len(self._ranks) * stack
-        binomials = sum(len(chances) - 1 for _, chances in self._tiling.shared)
-        return stack * (
-            200 * binomials + (self.design.dataset.size if reading.weights else self.design.count)
-        )
+        size = self.design.dataset.size if reading.weights else self.design.count
+        return stack * (self._tiling.work + size)
 
     @property
     def batch_size(self) -> int:
-        reading, stack = self.subject.reading, self.design.dataset.stack
+        reading, stack = self.reading, self.design.dataset.stack
+        if reading.domains:  # each domain costs as much as many draws, once for each batch
+            return max(super().batch_size, batch_size_for(2**26, self.design.dataset.size, 256))
         if reading.rows:
             return super().batch_size
         held = stack * max(
             reading.width, len(self._ranks), 0 if self._ranks else len(self._tiling.fixed)
         )
         if reading.weights and not self._ranks:
-            return batch_size_for(2**21, max(self.draws, 8 * held))
+            return batch_size_for(2**21, max(self.work, 8 * held))
         # Enough resamples to repay each tile's trip into the cache, and few enough to stop soon.
-        work = self.draws * (1 + reading.width // 8)
+        work = self.work * (1 + reading.width // 8)
         return min(
             batch_size_for(2**20, held),
             max(batch_size_for(2**24 * min(stack, 2), work), batch_size_for(2**31, work, 128)),

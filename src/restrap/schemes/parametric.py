@@ -1,9 +1,9 @@
 """New data from a fitted family of distributions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,18 +11,7 @@ from restrap.arrays import Array
 from restrap.data.dataset import Dataset
 from restrap.data.design import SamplingDesign
 from restrap.data.reader import ColumnReader, Position
-from restrap.schemes.base import (
-    FROM_NESTING,
-    FROM_QUANTILES,
-    USUAL_CHOICES,
-    Sampler,
-    Scheme,
-    Simulator,
-    Subject,
-    Terms,
-    check_simulable,
-)
-from restrap.schemes.centring import LONGER
+from restrap.schemes.base import Pilot, Reading, Sampler, Scheme, Simulator, check_simulable
 from restrap.schemes.families import fit_family, is_family
 from restrap.schemes.randomness import RandomKey, batch_size_for
 
@@ -63,6 +52,8 @@ class Parametric(Scheme):
     fit: Callable[..., Any] | None = None
     simulate: Callable[[np.random.Generator, int, Any], Any] | None = None
     fixed: Any = None
+    _parameters: Any = field(default=None, init=False, compare=False)
+    theory = "parametric"
 
     def __init__(
         self,
@@ -86,21 +77,27 @@ class Parametric(Scheme):
         vars(self).update(family=family, fit=fit, simulate=simulate, fixed=fixed or None)
 
     def request(self, reader: ColumnReader) -> None:
+        reader.keep_rows_whole()
         if self.fit:
             reader.keep_members()
 
-    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
-        dataset = subject.dataset
-        check_simulable(self, subject)
-        if self.fit and self.simulate:
-            parameters = self.fit(*next(dataset.arguments()))
-            draw: Draw = _UserDraws(self.simulate, parameters, dataset.measured, dataset.size)
-        else:
-            values = np.stack([dataset.finite(key)[0] for key in dataset.measured], axis=-1)
-            parameters = fit_family(self.family, values, self.fixed or {}, _ADVICE)
-            draw = partial(_family_draws, self.family, parameters)
-        sampler = _Model(self, subject, random_key, draw)
-        sampler.state(details={"parameters": parameters}, compiled=not self.fit)
+    def tuned(self, pilot: Pilot, random_key: RandomKey) -> Self:
+        dataset = pilot.dataset
+        check_simulable(self, pilot)
+        if self.fit:
+            return self.filled_in(_parameters=self.fit(*next(dataset.arguments())))
+        values = np.stack([dataset.finite(key)[0] for key in dataset.measured], axis=-1)
+        return self.filled_in(
+            _parameters=fit_family(self.family, values, self.fixed or {}, _ADVICE)
+        )
+
+    def sampler(self, dataset: Dataset, random_key: RandomKey, reading: Reading) -> Sampler:
+        draw: Draw = partial(_family_draws, self.family, self._parameters)
+        if self.simulate:
+            draw = _UserDraws(self.simulate, self._parameters, dataset.measured, dataset.size)
+        sampler = _Model(SamplingDesign.of(dataset), random_key, reading, draw)
+        sampler.details = {"parameters": self._parameters}
+        sampler.runs_python = self.simulate is not None
         return sampler
 
 
@@ -129,7 +126,7 @@ class _UserDraws:
     @cached_property
     def _takes_any_size(self) -> bool:
         try:
-            self._data_set(np.random.default_rng(0), LONGER * self.rows)
+            self._data_set(np.random.default_rng(0), 8 * self.rows)
         except Exception:  # a fixed design may object to another size in any way
             return False
         return True
@@ -147,22 +144,15 @@ class _UserDraws:
 
 
 class _Model(Simulator):
-    terms = Terms(
-        (*FROM_QUANTILES, "expanded_bca", *FROM_NESTING),
-        (*USUAL_CHOICES, "basic"),
-        suits_extremes=True,
-        assumes_independence=True,
-    )
-
     def __init__(
-        self, scheme: Parametric, subject: Subject, random_key: RandomKey, draw: Draw
+        self, design: SamplingDesign, random_key: RandomKey, reading: Reading, draw: Draw
     ) -> None:
-        super().__init__(scheme, subject, SamplingDesign.of(subject.dataset), random_key)
+        super().__init__(design, random_key, reading)
         self._draw = draw
 
     def simulate(self, random_key: RandomKey, start: int, stop: int, size: int) -> Dataset:
         # A family's draws may depend on how many are asked for, so whole chunks are made.
-        chunk = batch_size_for(2**15, size, 512) if self.terms.compiled else 1
+        chunk = 1 if self.runs_python else batch_size_for(2**15, size, 512)
         (drawn,) = random_key.generate(
             start, stop, chunk, lambda rng, _: self._draw(rng, chunk, size)
         )
@@ -170,5 +160,5 @@ class _Model(Simulator):
         return dataset.replacing({key: drawn[..., j] for j, key in enumerate(dataset.measured)})
 
     @property
-    def draws(self) -> int:
+    def work(self) -> int:
         return 30 * self.design.count

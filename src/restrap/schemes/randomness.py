@@ -10,12 +10,19 @@ from restrap.kernels import random
 
 _word: Any = getattr(random.word, "py_func", random.word)  # the same mix, on NumPy arrays
 
-# Addresses of the streams that serve something other than the resamples themselves.
-INNER, PILOT, JACKKNIFE, GENERATOR, NEW_NOISE = (2**62 + purpose for purpose in range(5))
+# Addresses of the keys that serve something other than the resamples themselves.
+INNER, PILOT, JACKKNIFE, GENERATOR, NEW_NOISE, STRATA = (2**62 + purpose for purpose in range(6))
 
 
 class RandomKey(NamedTuple):
-    """One key for each data set of a stack."""
+    """The source of a call's random numbers: one key for each data set of a stack.
+
+    Examples
+    --------
+    >>> from restrap.extend import RandomKey
+    >>> RandomKey.of(1).generate(5, 8, 64, lambda rng, count: rng.random(count)).shape
+    (1, 3)
+    """
 
     keys: Array
 
@@ -24,7 +31,7 @@ class RandomKey(NamedTuple):
         return cls(np.random.SeedSequence(seed).generate_state(2).view(np.uint64))
 
     def children(self, addresses: Any) -> "RandomKey":
-        """Return independent streams, one for each key and address, key by key."""
+        """Return independent keys, one for each key and address, key by key."""
         addresses = np.array(addresses, np.uint64, ndmin=1)
         return RandomKey(_word(~self.keys[:, None], addresses).ravel())
 
@@ -45,8 +52,8 @@ class RandomKey(NamedTuple):
         states = self.children(GENERATOR).children(words).keys.reshape(len(self.keys), -1, 4)
         bits = np.random.SFC64(0)
         rng, state, pieces = np.random.Generator(bits), bits.state, []
-        for own in states:
-            for first, words_of_state in zip(firsts, own, strict=True):
+        for of_key in states:
+            for first, words_of_state in zip(firsts, of_key, strict=True):
                 state["state"]["state"] = words_of_state
                 bits.state = state
                 count = min(chunk, stop - first)
@@ -58,3 +65,10 @@ class RandomKey(NamedTuple):
 def batch_size_for(budget: float, each: float, most: int = 2**14) -> int:
     """Return the largest power of two of things that fit a budget, and at least one."""
     return min(most, 1 << max(0, int(budget // max(each, 1)).bit_length() - 1))
+
+
+def spans(start: int, stop: int, step: int) -> list[tuple[int, int]]:
+    """Cut a range at the multiples of step."""
+    return [
+        (max(at, start), min(at + step, stop)) for at in range(start - start % step, stop, step)
+    ]

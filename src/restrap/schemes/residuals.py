@@ -1,33 +1,22 @@
 """Schemes that keep a regression's predictors, and give it new responses."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
+from restrap import scratch
 from restrap.arrays import Array
-from restrap.data.dataset import Dataset, Key
+from restrap.data.dataset import Dataset
 from restrap.data.design import SamplingDesign
 from restrap.kernels.products import weighted_sums
 from restrap.kernels.rows import take, with_replacement
-from restrap.schemes.base import FROM_NESTING, FROM_QUANTILES, Sampler, Scheme, Subject, Terms
+from restrap.schemes.base import Fitted, Pilot, Reading, Sampler, Scheme
 from restrap.schemes.batch import Batch
 from restrap.schemes.families import fit_family, is_family
 from restrap.schemes.randomness import RandomKey, batch_size_for
-
-
-class Fitted(NamedTuple):
-    """What a model hands to these schemes. Noise is y − fitted, times the root of the weight."""
-
-    response: Key
-    values: Array
-    residuals: Array
-    root_weights: Any
-    rescaled: Callable[[], Array]  # residuals that are as large as the true noise
-    df: int
-    simulate: Callable[[np.random.Generator, Array], Array] | None = None  # responses from means
-    flexible: bool = False  # its residuals may be far smaller than the noise
+from restrap.wording import worded
 
 
 class ResponseBatch(Batch):
@@ -36,6 +25,10 @@ class ResponseBatch(Batch):
     def __init__(self, design: SamplingDesign, fit: Fitted, noise: Array, *, even: bool) -> None:
         super().__init__(design, len(noise))
         self.fit, self.even, self._drawn = fit, even, noise
+
+    @property
+    def new_noise(self) -> "ResponseBatch":
+        return self
 
     @property
     def noise(self) -> Array:
@@ -56,21 +49,20 @@ class ResponseBatch(Batch):
         yield self.design.dataset.replacing({self.fit.response: self.responses})
 
 
-def fitted_of(evaluator: Any) -> Fitted | None:
-    """Return a model's fit, or None for any other statistic."""
-    return getattr(evaluator, "fitted", None)
-
-
-def fit_for(scheme: Scheme, subject: Subject, *, additive: bool) -> Fitted:
+def fit_for(scheme: Scheme, pilot: Pilot, *, additive: bool) -> Fitted:
     """Return the fit whose noise a scheme will draw, or say why it cannot."""
-    fit = fitted_of(subject.evaluator)
+    fit = pilot.fit()
     name = type(scheme).__name__
     if fit is None:
-        raise ValueError(f"{name} resamples a model's noise, so it belongs to rs.regression.")
+        raise ValueError(
+            worded(f"{name} resamples a model's noise, so it belongs to <<regression>>.")
+        )
     if additive and fit.simulate:
         raise ValueError(
-            f"{scheme} adds noise to fitted values, which a GLM's responses cannot take. "
-            "Use rs.Pairs(), rs.Cluster(...) or rs.ParametricResidual()."
+            worded(
+                f"{scheme} adds noise to fitted values, which a GLM's responses cannot take. "
+                "Use <<pairs>>, <<cluster>> or <<parametric_residual>>."
+            )
         )
     return fit
 
@@ -93,19 +85,26 @@ class Residual(Scheme):
     """
 
     rescale: bool = True
+    _fit: Any = field(default=None, init=False, compare=False)
+    theory = "residual"
 
-    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
-        fit = fit_for(self, subject, additive=True)
+    def tuned(self, pilot: Pilot, random_key: RandomKey) -> Self:
+        return self.filled_in(_fit=fit_for(self, pilot, additive=True))
+
+    def sampler(self, dataset: Dataset, random_key: RandomKey, reading: Reading) -> Sampler:
+        fit = self._fit
         pool = fit.rescaled() if self.rescale else fit.residuals
         pool = pool[np.isfinite(pool)]  # a row of leverage 1 says nothing about the noise
         pool = pool - pool.mean()
 
         def noise(start: int, stop: int) -> Array:
-            picks = np.empty((1, stop - start, len(fit.values)), np.int64)
+            picks = scratch.empty((1, stop - start, len(fit.values)), np.int64)
             with_replacement(random_key.keys, start, len(pool), picks)
             return take(pool, picks[0])
 
-        return _Noise(self, subject, random_key, fit, noise, shrunk=not self.rescale)
+        sampler = _Noise(SamplingDesign.of(dataset), random_key, reading, fit, noise)
+        sampler.variance_ratio = 1.0 if self.rescale else fit.df / len(fit.values)
+        return sampler
 
 
 @dataclass(frozen=True, repr=False)
@@ -126,18 +125,23 @@ class ParametricResidual(Scheme):
     """
 
     family: Any = None
+    _fit: Any = field(default=None, init=False, compare=False)
+    theory = "residual"
 
     def __post_init__(self) -> None:
         if self.family is not None and not (is_family(self.family) and hasattr(self.family, "pdf")):
             raise TypeError("family must be a continuous SciPy family, such as scipy.stats.t.")
 
-    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
-        fit = fit_for(self, subject, additive=self.family is not None)
+    def tuned(self, pilot: Pilot, random_key: RandomKey) -> Self:
+        return self.filled_in(_fit=fit_for(self, pilot, additive=self.family is not None))
+
+    def sampler(self, dataset: Dataset, random_key: RandomKey, reading: Reading) -> Sampler:
+        fit = self._fit
         n, chunk = len(fit.values), batch_size_for(2**15, len(fit.values), 512)
         pool = fit.rescaled()
         pool = pool[np.isfinite(pool)]
         if self.family is not None:
-            advice = "Use rs.Residual(), which needs no family, or choose another one."
+            advice = worded("Use <<residual>>, which needs no family, or choose another one.")
             law = self.family(*fit_family(self.family, pool[:, None], {}, advice))
             centre = law.mean() if np.isfinite(law.mean()) else law.median()
         spread = np.sqrt(
@@ -155,31 +159,29 @@ class ParametricResidual(Scheme):
         def noise(start: int, stop: int) -> Array:
             return random_key.generate(start, stop, chunk, draw)[0]
 
-        sampler = _Noise(self, subject, random_key, fit, noise, shrunk=False)
+        sampler = _Noise(SamplingDesign.of(dataset), random_key, reading, fit, noise)
+        sampler.variance_ratio = 1.0
         if self.family is not None:
-            sampler.state(details={"parameters": law.args})
+            sampler.details = {"parameters": law.args}
         return sampler
 
 
 class Refitter(Sampler):
     """A sampler of new responses."""
 
-    terms = Terms(FROM_QUANTILES + FROM_NESTING, ("studentized", "expanded"))
     fit: Fitted
     even: bool
 
-    def whole(self) -> Batch:
+    def original(self) -> Batch:
         return ResponseBatch(self.design, self.fit, self.fit.residuals[None], even=self.even)
 
     @property
-    def draws(self) -> int:
+    def work(self) -> int:
         return 4 * self.design.dataset.size
 
     @property
     def batch_size(self) -> int:
-        return max(
-            4, batch_size_for(2**19, max(self.design.dataset.size, self.subject.reading.width))
-        )
+        return max(4, batch_size_for(2**19, max(self.design.dataset.size, self.reading.width)))
 
 
 class _Noise(Refitter):
@@ -187,19 +189,14 @@ class _Noise(Refitter):
 
     def __init__(
         self,
-        scheme: Scheme,
-        subject: Subject,
+        design: SamplingDesign,
         random_key: RandomKey,
+        reading: Reading,
         fit: Fitted,
         noise: Callable[[int, int], Array],
-        *,
-        shrunk: bool,
     ) -> None:
-        super().__init__(scheme, subject, SamplingDesign.of(subject.dataset), random_key)
+        super().__init__(design, random_key, reading)
         self.fit, self._noise = fit, noise
-        self.state(
-            variance_ratio=fit.df / len(fit.values) if shrunk else 1.0, assumes_independence=True
-        )
 
     def draw(self, start: int, stop: int) -> Batch:
         return ResponseBatch(self.design, self.fit, self._noise(start, stop), even=True)

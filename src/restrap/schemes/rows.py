@@ -8,9 +8,10 @@ import numpy as np
 from restrap.data.dataset import CLUSTER, FREQUENCY, STRATUM, Dataset
 from restrap.data.design import SamplingDesign
 from restrap.data.reader import ColumnReader
-from restrap.schemes.base import Sampler, Scheme, Subject
+from restrap.schemes.base import Reading, Sampler, Scheme
 from restrap.schemes.multinomial import MultinomialSampler
 from restrap.schemes.randomness import RandomKey
+from restrap.wording import worded
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,10 +25,11 @@ class IID(Scheme):
     (9999,)
     """
 
-    stacks = merges_rows = True
+    theory = "units"
+    samples_units = stacks = merges_rows = True
 
-    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
-        return MultinomialSampler(self, subject, SamplingDesign.of(subject.dataset), random_key)
+    def sampler(self, dataset: Dataset, random_key: RandomKey, reading: Reading) -> Sampler:
+        return MultinomialSampler(SamplingDesign.of(dataset), random_key, reading)
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,6 +49,9 @@ class Pairs(IID):
 class Stratified(Scheme):
     """Draw rows within each stratum, keeping its size.
 
+    Drawing n of n rows leaves out 1/n of a stratum's variance, which is half where strata hold two.
+    The roots are scaled up to restore it.
+
     Parameters
     ----------
     labels : column name, list of names or array
@@ -58,23 +63,26 @@ class Stratified(Scheme):
     >>> scheme = rs.Stratified(list("aaabbb"))
     >>> result = rs.bootstrap([1, 2, 3, 101, 102, 103], "mean", scheme=scheme, rng=1)
     >>> round(result.standard_error, 1)
-    0.3
+    0.4
     """
 
     labels: Any
-    merges_rows = True
+    theory = "units"
+    samples_units = merges_rows = is_stratified = True
 
     def request(self, reader: ColumnReader) -> None:
         reader.label(self.labels, STRATUM, "The labels of Stratified")
 
-    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
-        design = SamplingDesign.of(subject.dataset, strata=subject.dataset[STRATUM][0])
+    def sampler(self, dataset: Dataset, random_key: RandomKey, reading: Reading) -> Sampler:
+        design = SamplingDesign.of(dataset, strata=dataset[STRATUM][0])
         if design.sizes.max() == 1:
             raise ValueError(
-                "Every stratum has one row, so every resample would equal the data. "
-                "Merge strata, or use rs.IID()."
+                worded(
+                    "Every stratum has one row, so every resample would equal the data. "
+                    "Merge strata, or use <<iid>>."
+                )
             )
-        return MultinomialSampler(self, subject, design, random_key)
+        return MultinomialSampler(design, random_key, reading)
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,14 +110,20 @@ class Cluster(Scheme):
     labels: Any
     _: KW_ONLY
     strata: Any = None
+    theory = "units"
+    samples_units = True
+
+    @property
+    def is_stratified(self) -> bool:
+        return self.strata is not None
 
     def request(self, reader: ColumnReader) -> None:
         reader.label(self.labels, CLUSTER, "The labels of Cluster")
         if self.strata is not None:
             reader.label(self.strata, STRATUM, "The strata of Cluster")
 
-    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
-        return MultinomialSampler(self, subject, clusters_of(subject.dataset), random_key)
+    def sampler(self, dataset: Dataset, random_key: RandomKey, reading: Reading) -> Sampler:
+        return MultinomialSampler(clusters_of(dataset), random_key, reading)
 
 
 def clusters_of(dataset: Dataset) -> SamplingDesign:

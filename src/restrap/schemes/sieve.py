@@ -1,10 +1,12 @@
 """New series from a fitted autoregression."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
+from restrap import scratch
 from restrap.arrays import Array
 from restrap.data.dataset import Dataset
 from restrap.data.design import SamplingDesign
@@ -12,16 +14,9 @@ from restrap.data.reader import ColumnReader
 from restrap.errors import BootstrapFailure, whole_number
 from restrap.kernels.rows import with_replacement
 from restrap.kernels.series import autoregress
-from restrap.schemes.base import (
-    FROM_QUANTILES,
-    Sampler,
-    Scheme,
-    Simulator,
-    Subject,
-    Terms,
-    check_simulable,
-)
+from restrap.schemes.base import Pilot, Reading, Sampler, Scheme, Simulator, check_simulable
 from restrap.schemes.randomness import RandomKey, batch_size_for
+from restrap.wording import worded
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,6 +40,7 @@ class Sieve(Scheme):
     """
 
     order: int | None = None
+    theory = "series"
 
     def __post_init__(self) -> None:
         if self.order is not None:
@@ -52,10 +48,34 @@ class Sieve(Scheme):
 
     def request(self, reader: ColumnReader) -> None:
         reader.keep_time()
+        reader.keep_rows_whole()
 
-    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
-        check_simulable(self, subject)
-        return _Autoregression(self, subject, random_key)
+    def tuned(self, pilot: Pilot, random_key: RandomKey) -> Self:
+        check_simulable(self, pilot)
+        dataset = pilot.dataset
+        n, d = dataset.size, len(dataset.measured)
+        if n < 8 * d or (self.order or 0) * d > n / 3:
+            raise ValueError(
+                worded(
+                    "Sieve needs 8 rows for each column and 3 for each lag of each; there are "
+                    f"{n}. Lower the order, or use <<blocks>>."
+                )
+            )
+        if self.order is not None:
+            return self
+        return self.filled_in(order=_best_order(_standardised(dataset)[0]))
+
+    def sampler(self, dataset: Dataset, random_key: RandomKey, reading: Reading) -> Sampler:
+        return _Autoregression(SamplingDesign.of(dataset), random_key, reading, self.order or 0)
+
+
+def _standardised(dataset: Dataset) -> tuple[Array, Array, Array]:
+    """Return the series (n, d) about their means, with those means and their scales."""
+    columns = [dataset.standardised(key) for key in dataset.measured]
+    z = np.stack([column.z[0] for column in columns], axis=-1)
+    scales = np.array([column.scale for column in columns])
+    means = z.mean(axis=0) * scales + [column.centre.item() for column in columns]
+    return z - z.mean(axis=0), means, scales
 
 
 def _cross_products(series: Array, order: int) -> Array:
@@ -84,24 +104,12 @@ def _best_order(series: Array) -> int:
 
 
 class _Autoregression(Simulator):
-    terms = Terms(FROM_QUANTILES, ("expanded",), nests=False)
-
-    def __init__(self, scheme: Sieve, subject: Subject, random_key: RandomKey) -> None:
-        dataset = subject.dataset
-        super().__init__(scheme, subject, SamplingDesign.of(dataset), random_key)
-        columns = [dataset.standardised(key) for key in dataset.measured]
-        n, d = dataset.size, len(columns)
-        if n < 8 * d or (scheme.order or 0) * d > n / 3:
-            raise ValueError(
-                f"Sieve needs 8 rows for each column and 3 for each lag of each; there are {n}. "
-                "Lower the order, or use rs.Blocks()."
-            )
-        z = np.stack([column.z[0] for column in columns], axis=-1)
-        self._scales = np.array([column.scale for column in columns])
-        self._means = z.mean(axis=0) * self._scales + [column.centre.item() for column in columns]
-        self._series = z - z.mean(axis=0)
-        order = _best_order(self._series) if scheme.order is None else scheme.order
-        self.state(scheme=replace(scheme, order=order), details={"order": order})
+    def __init__(
+        self, design: SamplingDesign, random_key: RandomKey, reading: Reading, order: int
+    ) -> None:
+        super().__init__(design, random_key, reading)
+        self._series, self._means, self._scales = _standardised(design.dataset)
+        self.details = {"order": order}
         self._fit(order)
 
     def _fit(self, order: int) -> None:
@@ -125,15 +133,15 @@ class _Autoregression(Simulator):
                 "Take differences or remove the trend first."
             )
         # The long-run variance goes like (1 − Σφ)⁻², so the error of Σφ sets how well it is known.
-        own_lags = np.einsum("ljmj->j", inverse.reshape(order, d, order, d))
+        same_column = np.einsum("ljmj->j", inverse.reshape(order, d, order, d))
         persistence = np.einsum("ljj->j", effects)
-        noise = 4 * own_lags * self._shocks.var(axis=1) / (1 - persistence) ** 2
-        df = max(3.0, 2 / (2 / (n - 1) + noise.max()))
-        self.state(df=df, variance_ratio=df / (df + 1))
+        noise = 4 * same_column * self._shocks.var(axis=1) / (1 - persistence) ** 2
+        self.df = max(3.0, 2 / (2 / (n - 1) + noise.max()))
+        self.variance_ratio = self.df / (self.df + 1)
 
     def simulate(self, random_key: RandomKey, start: int, stop: int, size: int) -> Dataset:
         order, dataset = len(self._coefficients), self.design.dataset
-        picks = np.empty((1, stop - start, size), np.int64)
+        picks = scratch.empty((1, stop - start, size), np.int64)
         with_replacement(random_key.keys, start, self._shocks.shape[1], picks)
         series = self._shocks.take(picks[0].T, axis=1)
         # An observed stretch starts each series, so that it needs no burn-in.
@@ -145,7 +153,7 @@ class _Autoregression(Simulator):
         )
 
     @property
-    def draws(self) -> int:
+    def work(self) -> int:
         return 15 * self.design.count
 
     @property

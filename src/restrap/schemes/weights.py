@@ -6,19 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from restrap import scratch
 from restrap.arrays import Array
+from restrap.data.dataset import Dataset
 from restrap.data.design import SamplingDesign
 from restrap.kernels import random
-from restrap.schemes.base import (
-    FROM_INDEPENDENT_ROWS,
-    FROM_JACKKNIFE,
-    FROM_QUANTILES,
-    USUAL_CHOICES,
-    Sampler,
-    Scheme,
-    Subject,
-    Terms,
-)
+from restrap.schemes.base import Reading, Sampler, Scheme
 from restrap.schemes.batch import Batch, WeightBatch
 from restrap.schemes.randomness import RandomKey, batch_size_for
 
@@ -41,19 +34,17 @@ class Bayesian(Scheme):
     0.7
     """
 
-    stacks = True
+    theory = "bayesian"
+    samples_units = stacks = True
 
-    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
-        design = replace(SamplingDesign.of(subject.dataset), weighted=True)
-        sampler = _Weigher(self, subject, design, random_key, _dirichlet)
-        # These weights are twice as skewed as counts, which already does most of BCa's work.
-        sampler.state(preferred=("expanded",))
-        return sampler
+    def sampler(self, dataset: Dataset, random_key: RandomKey, reading: Reading) -> Sampler:
+        design = replace(SamplingDesign.of(dataset), weighted=True)
+        return _Weigher(design, random_key, reading, _dirichlet)
 
 
 @dataclass(frozen=True, repr=False)
 class Poisson(Scheme):
-    """Return each row an independent Poisson(1) count.
+    """Give each row an independent Poisson(1) count.
 
     A user's function must accept ``weights=``. Built-in statistics divide by the weights' sum.
 
@@ -65,15 +56,16 @@ class Poisson(Scheme):
     3
     """
 
-    stacks = True
+    theory = "poisson"
+    samples_units = stacks = True
 
-    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
-        design = replace(SamplingDesign.of(subject.dataset), weighted=True, varying=True)
-        return _Weigher(self, subject, design, random_key, _poisson)
+    def sampler(self, dataset: Dataset, random_key: RandomKey, reading: Reading) -> Sampler:
+        design = replace(SamplingDesign.of(dataset), weighted=True, varying=True)
+        return _Weigher(design, random_key, reading, _poisson)
 
 
 def _dirichlet(keys: Array, start: int, shape: tuple[int, int, int]) -> Array:
-    weights = np.empty(shape)
+    weights = scratch.empty(shape)
     random.uniforms(keys, start, weights)
     np.log(weights, out=weights)
     weights *= 1 / weights.mean(axis=-1, keepdims=True)
@@ -81,7 +73,7 @@ def _dirichlet(keys: Array, start: int, shape: tuple[int, int, int]) -> Array:
 
 
 def _poisson(keys: Array, start: int, shape: tuple[int, int, int]) -> Array:
-    weights = np.empty(shape, np.uint8)
+    weights = scratch.empty(shape, np.uint8)
     random.choices(keys, start, _COUNTS, _CUMULATIVE, weights)
     return weights
 
@@ -92,28 +84,14 @@ class _Reweighted(WeightBatch):
 
 
 class _Weigher(Sampler):
-    terms = Terms(
-        (
-            *FROM_QUANTILES,
-            *FROM_JACKKNIFE,
-            "studentized",
-            "expanded_studentized",
-            *FROM_INDEPENDENT_ROWS,
-        ),
-        USUAL_CHOICES,
-        assumes_independence=True,
-        nests=False,
-    )
-
     def __init__(
         self,
-        scheme: Scheme,
-        subject: Subject,
         design: SamplingDesign,
         random_key: RandomKey,
+        reading: Reading,
         weigh: Callable[[Array, int, tuple[int, int, int]], Array],
     ) -> None:
-        super().__init__(scheme, subject, design, random_key)
+        super().__init__(design, random_key, reading)
         self._weigh = weigh
 
     def draw(self, start: int, stop: int) -> Batch:
@@ -123,4 +101,4 @@ class _Weigher(Sampler):
     @property
     def batch_size(self) -> int:
         # Products are taken four resamples at a time.
-        return max(super().batch_size, batch_size_for(2**24, self.draws, 4))
+        return max(super().batch_size, batch_size_for(2**24, self.work, 4))

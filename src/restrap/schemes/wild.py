@@ -1,22 +1,23 @@
 """The wild bootstrap: each row keeps its own residual, times a random multiplier."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from restrap import scratch
 from restrap.arrays import Array
-from restrap.data.dataset import CLUSTER
+from restrap.data.dataset import CLUSTER, Dataset
 from restrap.data.design import SamplingDesign
 from restrap.data.reader import ColumnReader
 from restrap.errors import one_of
 from restrap.kernels import random
 from restrap.kernels.products import weighted_sums
-from restrap.schemes.base import Sampler, Scheme, Subject
+from restrap.schemes.base import Pilot, Reading, Sampler, Scheme
 from restrap.schemes.batch import Batch
 from restrap.schemes.randomness import RandomKey, batch_size_for
-from restrap.schemes.residuals import Fitted, Refitter, ResponseBatch, fit_for
+from restrap.schemes.residuals import Refitter, ResponseBatch, fit_for
 from restrap.schemes.rows import clusters_of
 
 _ROOT_5 = 5**0.5
@@ -27,7 +28,6 @@ MULTIPLIERS: dict[str, tuple[Any, list[float]]] = {
     "webb": ([-(1.5**0.5), -1, -(0.5**0.5), 0.5**0.5, 1, 1.5**0.5], [1 / 6] * 6),
 }
 _FEWEST_FOR_SIGNS = 8  # below this, ±1 gives too few distinct resamples
-_MOST_INVERTED = 500  # rows, or clusters, up to which the default inverts a test
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,6 +54,8 @@ class Wild(Scheme):
     cluster: Any = None
     _: KW_ONLY
     distribution: str | None = None
+    _fit: Any = field(default=None, init=False, compare=False)
+    theory = "wild"
 
     def __post_init__(self) -> None:
         if self.distribution is not None:
@@ -64,14 +66,21 @@ class Wild(Scheme):
         if self.cluster is not None:
             reader.label(self.cluster, CLUSTER, "The cluster of Wild")
 
-    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
-        fit, dataset = fit_for(self, subject, additive=True), subject.dataset
-        design = SamplingDesign.of(dataset) if self.cluster is None else clusters_of(dataset)
+    def tuned(self, pilot: Pilot, random_key: RandomKey) -> Self:
+        fit = fit_for(self, pilot, additive=True)
         if fit.flexible and np.std(held_out := fit.rescaled()) > 1.25 * np.std(fit.residuals):
-            fit = fit._replace(residuals=held_out)  # it overfits, so its own are not the noise
-        usual = "rademacher" if design.count >= _FEWEST_FOR_SIGNS else "webb"
-        scheme = replace(self, distribution=self.distribution or usual)
-        return WildSampler(scheme, subject, replace(design, varying=False), random_key, fit)
+            fit = fit._replace(
+                residuals=held_out
+            )  # it overfits, so its residuals are not the noise
+        usual = "rademacher" if self._design(pilot.dataset).count >= _FEWEST_FOR_SIGNS else "webb"
+        return self.filled_in(distribution=self.distribution or usual, _fit=fit)
+
+    def sampler(self, dataset: Dataset, random_key: RandomKey, reading: Reading) -> Sampler:
+        return WildSampler(self, self._design(dataset), random_key, reading)
+
+    def _design(self, dataset: Dataset) -> SamplingDesign:
+        design = SamplingDesign.of(dataset) if self.cluster is None else clusters_of(dataset)
+        return replace(design, varying=False)
 
 
 class WildSampler(Refitter):
@@ -80,28 +89,19 @@ class WildSampler(Refitter):
     even = False
 
     def __init__(
-        self,
-        scheme: Wild,
-        subject: Subject,
-        design: SamplingDesign,
-        random_key: RandomKey,
-        fit: Fitted,
+        self, scheme: Wild, design: SamplingDesign, random_key: RandomKey, reading: Reading
     ) -> None:
-        super().__init__(scheme, subject, design, random_key)
-        self.fit = fit
+        super().__init__(design, random_key, reading)
+        self.fit = scheme._fit
         values, chances = MULTIPLIERS[scheme.distribution or ""]
         self._values, self._cumulative = np.array(values), np.cumsum(chances)
         self.uses_signs = scheme.distribution == "rademacher"
         if not design.clustered:
-            self.state(variance_ratio=fit.df / design.count, assumes_independence=True)
-        if subject.evaluator.is_linear:
-            few = design.count <= _MOST_INVERTED
-            preferred = ("inversion", *self.terms.preferred) if few else ("expanded",)
-            self.state(methods=(*self.terms.methods, "inversion"), preferred=preferred)
+            self.variance_ratio = self.fit.df / design.count
 
     def multipliers(self, start: int, stop: int) -> Array:
         """Return the multipliers (B, U)."""
-        drawn = np.empty((1, stop - start, self.design.count), self._values.dtype)
+        drawn = scratch.empty((1, stop - start, self.design.count), self._values.dtype)
         random.choices(self.random_key.keys, start, self._values, self._cumulative, drawn)
         return drawn[0]
 
@@ -110,7 +110,7 @@ class WildSampler(Refitter):
 
     @property
     def batch_size(self) -> int:
-        if self.subject.evaluator.is_linear and self.terms.preferred[0] != "studentized":
+        if not self.reading.weights:  # sums of the multipliers will do
             return max(4, batch_size_for(2**21, self.design.count * self._values.itemsize))
         return super().batch_size
 

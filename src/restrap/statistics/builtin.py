@@ -3,15 +3,16 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from restrap.data.dataset import Dataset, Key, Profile
+from restrap.data.dataset import Dataset, Key
 from restrap.data.reader import ColumnReader, Position
 from restrap.errors import listing
-from restrap.statistics.base import Collection, Statistic
 from restrap.statistics.evaluator import Evaluator
+from restrap.statistics.graph import Collection, Reducer, Statistic, Within
+from restrap.wording import worded
 
 
 def numbers(reader: ColumnReader, columns: Sequence[Any]) -> list[Key]:
@@ -20,60 +21,84 @@ def numbers(reader: ColumnReader, columns: Sequence[Any]) -> list[Key]:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Builtin(Statistic):
-    """build(table, *keys, **options) gives the evaluator.
+class Builtin(Reducer):
+    """A statistic of some columns.
 
-    A statistic of one column that is given several has a component for each.
+    Parameters
+    ----------
+    name : str
+    build : callable
+        ``build(dataset, *keys, **options)`` returns the evaluator; ``dataset[key]`` is a column.
+    columns : tuple
+        Names, positions or arrays. By default, those that hold neither labels nor weights. A
+        statistic of one column that is given several has a component for each.
+    arity : int or None
+        The number of columns that it takes; None takes any number.
+    weights : name or array, optional
+    options : dict
+    total : bool
+        Whether it grows with the number of rows, so that the sizes of groups must vary.
+
+    Examples
+    --------
+    >>> from restrap.extend import POSITIVE, Builtin, Means
+    >>> def rms(dataset, key):
+    ...     squares = dataset.finite(key) ** 2
+    ...     return Means(dataset, [squares], lambda means, size: [means[0] ** 0.5], [POSITIVE])
+    >>> rs.bootstrap([1, 1, 7, 7], Builtin("rms", rms), rng=1).estimate
+    5.0
     """
 
+    learns = False
+
     name: str
-    build: Callable[..., Evaluator]
-    columns: tuple[Any, ...]
-    arity: int | None = 1  # None takes any number of columns
+    build: Callable[..., Any]
+    columns: tuple[Any, ...] = ()
+    arity: int | None = 1
     weights: Any = None
     options: Mapping[str, Any] = field(default_factory=dict)
     read: Callable[[ColumnReader, Sequence[Any]], list[Key]] = numbers
-    check: Callable[..., None] | None = None  # of (table, *keys), once all the data are known
+    check: Callable[..., None] | None = None  # of (dataset, *keys), once all the data are known
     merges_rows: bool = True
     in_data_units: bool = False  # its value is a place among, or a distance between, the values
+    total: bool = False
     keys: tuple[Key, ...] = ()
 
     def __repr__(self) -> str:
-        named = [str(column) for column in self.columns if np.isscalar(column)]
+        named = [str(c) for c in self.columns if np.isscalar(c) and not isinstance(c, Position)]
         return f"{self.name}({', '.join(named)})" if named else self.name
 
-    def request(self, reader: ColumnReader) -> Statistic:
-        weights = self.weights
-        if weights is not None:
-            weights = reader.number(weights, "weights", reserve=True)
+    def expanded(self, reader: ColumnReader) -> Statistic:
         columns = self.columns or reader.free_columns()
         if not self.columns and len(columns) < (self.arity or 1):  # the labels may be one of them
+            weights = None if self.weights is None else reader.position(self.weights)
             columns = [Position(j) for j in range(len(reader.names)) if j != weights]
         if self.arity == 1 and len(columns) > 1:
             positions = [reader.position(column) for column in columns]
             titles = [str(j) if p is None else reader.title(p) for j, p in enumerate(positions)]
-            parts = [
-                replace(self, keys=(*self.read(reader, [c]),), weights=weights) for c in columns
-            ]
-            return Collection(titles, parts)
+            return Collection(tuple(replace(self, columns=(c,)) for c in columns), tuple(titles))
         if not columns or self.arity not in (None, len(columns)):
+            needed = "1 column" if self.arity == 1 else f"{self.arity or 'some'} columns"
+            titles = [reader.title(position) for position in range(len(reader.names))]
             raise ValueError(
-                f"{self.name} needs {self.arity or 'some'} column{'s' * (self.arity != 1)}, and "
-                f"was given {len(columns)} of "
-                f"{listing(map(reader.title, range(len(reader.names))))}. Pass a tuple such as "
-                f"(x, y), or name them: rs.stats.{self.name}(...)."
+                f"{self.name} needs {needed}, and was given {len(columns)} of {listing(titles)}. "
+                + worded("<<tuple>>.")
             )
-        return replace(self, keys=(*self.read(reader, columns),), weights=weights)
+        return self if self.columns else replace(self, columns=tuple(columns))
 
-    def pinned(self, dataset: Dataset) -> Statistic:
+    def request(self, reader: ColumnReader) -> Statistic:
+        if self.weights is None:
+            return replace(self, keys=tuple(self.read(reader, self.columns)))
+        weights = reader.number(self.weights, "weights")
+        weighted = replace(self, keys=tuple(self.read(reader, self.columns)), weights=weights)
+        return Within(weighted, weights)  # rows of weight 0 are as if absent
+
+    def pinned(self, dataset: Dataset) -> Self:
         if self.check:
             self.check(dataset, *self.keys)
         return self
 
     def bind(self, dataset: Dataset) -> Evaluator:
-        some_zero = self.weights is not None and dataset.profiles[self.weights].low == 0
-        if some_zero:
-            dataset = _without_weightless_values(dataset, self.keys, self.weights)
         evaluator = self.build(dataset, *self.keys, **self.options)
         names, scalar = evaluator.names or [repr(self)], evaluator.scalar
         if self.weights is not None:
@@ -81,29 +106,11 @@ class Builtin(Statistic):
             if profile.low < 0:
                 raise ValueError("weights must be zero or more, and not all zero.")
             scale = math.ldexp(0.5, math.frexp(profile.high)[1])
-            evaluator = evaluator.weighted(weights / scale, scale, some_zero=some_zero)
+            evaluator = evaluator.weighted(weights / scale, scale)
         if self.in_data_units and (rounding := dataset.profiles[self.keys[0]].rounding):
             evaluator.traits = [traits._replace(rounding=rounding) for traits in evaluator.traits]
-        evaluator.names, evaluator.scalar = names, scalar
+        evaluator.names, evaluator.scalar, evaluator.keys = names, scalar, self.keys
         return evaluator
-
-
-def _without_weightless_values(dataset: Dataset, keys: Sequence[Key], weights: Key) -> Dataset:
-    """Return rows of weight 0, which another statistic needs, the values of the heaviest row.
-
-    Otherwise a far-away value among them would set the centre and the scale, and cost precision.
-    """
-    heaviest = dataset[weights].argmax(axis=1)[:, None]
-    columns = {}
-    for key in keys:
-        values, row_weights = np.broadcast_arrays(dataset[key], dataset[weights])
-        stand_in = np.take_along_axis(values, np.broadcast_to(heaviest, (len(values), 1)), axis=1)
-        columns[key] = np.where(row_weights > 0, values, stand_in)
-    dataset = replace(dataset, replaced={**dataset.replaced, **columns})
-    if dataset.centres:  # the chunks of a stream must agree on their scale
-        return dataset
-    profiles = {key: Profile.of(columns[key], dataset.profiles[key].title) for key in keys}
-    return replace(dataset, profiles={**dataset.profiles, **profiles})
 
 
 def check_range(dataset: Dataset, key: Key, name: str, low: float, high: float = math.inf) -> None:

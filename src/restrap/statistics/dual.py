@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from restrap import scratch
+
 # For each argument, the derivative of the result, from the result and the arguments.
-_RULES: dict[Any, tuple[Callable[..., Any], ...]] = {
+DERIVATIVES: dict[Any, tuple[Callable[..., Any], ...]] = {
     np.add: (lambda r, a, b: 1, lambda r, a, b: 1),
     np.subtract: (lambda r, a, b: 1, lambda r, a, b: -1),
     np.multiply: (lambda r, a, b: b, lambda r, a, b: a),
@@ -21,7 +23,13 @@ _RULES: dict[Any, tuple[Callable[..., Any], ...]] = {
     np.square: (lambda r, a: 2 * a,),
     np.sqrt: (lambda r, a: 0.5 / r,),
     np.exp: (lambda r, a: r,),
+    np.expm1: (lambda r, a: r + 1,),
     np.log: (lambda r, a: 1 / a,),
+    np.log1p: (lambda r, a: 1 / (1 + a),),
+    np.log2: (lambda r, a: 1 / (a * np.log(2)),),
+    np.log10: (lambda r, a: 1 / (a * np.log(10)),),
+    np.tanh: (lambda r, a: 1 - r * r,),
+    np.arctanh: (lambda r, a: 1 / (1 - a * a),),
 }
 
 
@@ -32,21 +40,41 @@ class Dual(NDArrayOperatorsMixin):
         self.value, self.partials = value, partials
 
     def __array_ufunc__(self, function: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        if method != "__call__" or options or function not in _RULES:
+        if method != "__call__" or options or function not in DERIVATIVES:
             return NotImplemented
         values = [plain(each) for each in inputs]
-        result = function(*values)
+        result = scratch.applied(function, *values)
         partials: dict[int, Any] = {}
-        for each, rule in zip(inputs, _RULES[function], strict=True):
+        for each, rule in zip(inputs, DERIVATIVES[function], strict=True):
             if isinstance(each, Dual):
                 slope = rule(result, *values)
                 for variable, partial in each.partials.items():
-                    term = partial if isinstance(slope, int) and slope == 1 else slope * partial
-                    partials[variable] = partials[variable] + term if variable in partials else term
+                    term = _product(slope, partial)
+                    partials[variable] = (
+                        scratch.applied(np.add, partials[variable], term)
+                        if variable in partials
+                        else term
+                    )
         return Dual(result, partials)
 
     def __array__(self, *args: Any, **kwargs: Any) -> Any:
         raise TypeError("This operation has no known derivative.")
+
+
+def _product(slope: Any, partial: Any) -> Any:
+    """Multiply, without a pass over an array where one side is the number 1."""
+    if type(slope) is int and slope == 1:
+        return partial
+    return (
+        slope
+        if type(partial) is int and partial == 1
+        else scratch.applied(np.multiply, slope, partial)
+    )
+
+
+def gradient(value: Any) -> dict[int, Any]:
+    """Return the derivatives, of which a plain number has none."""
+    return value.partials if isinstance(value, Dual) else {}
 
 
 def plain(value: Any) -> Any:

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,9 +14,18 @@ from restrap.data.reader import ColumnReader
 from restrap.floating import as_the_caller_would
 from restrap.schemes.base import Reading
 from restrap.schemes.batch import Batch
-from restrap.statistics.base import Statistic
-from restrap.statistics.evaluator import Evaluator, Traits
-from restrap.statistics.trials import Trials, as_indexed, columns_read, has_own_index, reads_index
+from restrap.statistics.evaluator import Evaluator
+from restrap.statistics.graph import Reducer, Statistic
+from restrap.statistics.traits import Traits
+from restrap.statistics.trials import (
+    Trials,
+    as_indexed,
+    columns_read,
+    doubles_with_its_rows,
+    has_own_index,
+    reads_index,
+)
+from restrap.wording import worded
 
 # A function that worked on the data and raises one of these on a resample has met a resample it
 # cannot handle (LinAlgError is a ValueError). Anything else is a bug, and is passed on.
@@ -62,7 +71,7 @@ def read_output(output: Any) -> tuple[list[str] | None, Array]:
     return None if names is None else [str(name) for name in names], values
 
 
-class Function(Statistic):
+class Function(Reducer):
     """A user's function. It gets one argument for each member of the data."""
 
     opaque = True
@@ -74,11 +83,11 @@ class Function(Statistic):
             parameters: Mapping[str, inspect.Parameter] = inspect.signature(function).parameters
         except (TypeError, ValueError):
             parameters = {}
-        self.required = {name for name, own in parameters.items() if own.default is own.empty}
+        self.required = {name for name, p in parameters.items() if p.default is p.empty}
         self.has_options = bool(self.required & {"axis", "weights"})
         self.takes_axis = "axis" in parameters
         self.takes_weights = "weights" in parameters or any(
-            own.kind is own.VAR_KEYWORD for own in parameters.values()
+            p.kind is p.VAR_KEYWORD for p in parameters.values()
         )
         self.names: list[str] = []
         self.shape: tuple[int, ...] = ()
@@ -116,7 +125,7 @@ class Function(Statistic):
             return np.array([found.get(name, np.nan) for name in self.names])
         return values
 
-    def pinned(self, dataset: Dataset) -> "Function":
+    def pinned(self, dataset: Dataset) -> Self:
         if self.names:
             return self
         pinned = copy.copy(self)
@@ -153,6 +162,9 @@ class Function(Statistic):
                 raise
             self.call(as_indexed(dataset))
             raise reads_index() from error
+
+    def is_total(self, dataset: Dataset) -> bool:
+        return doubles_with_its_rows(self._numbers, dataset)
 
     def bind(self, dataset: Dataset) -> Evaluator:
         return Calls(self, dataset)
@@ -196,12 +208,14 @@ class Calls(Evaluator):
     def _weighted(self, batch: Batch) -> Array:
         if not self._statistic.takes_weights:
             raise TypeError(
-                "This scheme gives weights, not rows, so the function must accept weights=, "
-                "as numpy.average does. Add that argument, or use rs.IID()."
+                worded(
+                    "This scheme gives weights, not rows, so the function must accept weights=, "
+                    "as numpy.average does. Add that argument, or use <<iid>>."
+                )
             )
         (weights,) = batch.row_weights().astype(np.float64)
         return np.array(
-            [self._one(next(self.dataset.arguments()), own) for own in weights]
+            [self._one(next(self.dataset.arguments()), row) for row in weights]
         ).reshape(len(weights), -1)
 
     def _stack(

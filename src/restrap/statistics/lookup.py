@@ -1,17 +1,26 @@
 """From what the user passed as a statistic to a Statistic."""
 
 import functools
+import inspect
 import sys
 from collections.abc import Mapping
 from typing import Any
 
-from restrap import stats
 from restrap.data.reader import ColumnReader
 from restrap.errors import unknown
-from restrap.statistics.base import Collection, Statistic
+from restrap.statistics import metrics, moments, order
 from restrap.statistics.function import Function
+from restrap.statistics.graph import Collection, Statistic
 
-_NAMES = [name for name in stats.__all__ if name not in ("function", "of_means")]
+# The statistics that a string can name: the functions of these modules that return one.
+NAMED = {
+    name: maker
+    for module in (moments, order, metrics)
+    for name, maker in vars(module).items()
+    if inspect.isfunction(maker)
+    and maker.__annotations__.get("return") is Statistic
+    and name[0] != "_"
+}
 
 # Library functions that equal a built-in on one column, with the options that carry over.
 _SAME = {name: name for name in ("mean", "median", "std", "var", "sum", "min", "max", "quantile")}
@@ -34,26 +43,25 @@ def as_statistic(given: Any, reader: ColumnReader) -> Statistic:
     if isinstance(given, Statistic):
         return given
     if isinstance(given, str):
-        if given not in _NAMES:
-            raise unknown("statistic", given, _NAMES)
-        return getattr(stats, given)()
+        if given not in NAMED:
+            raise unknown("statistic", given, sorted(NAMED))
+        return NAMED[given]()
     if isinstance(given, Mapping | list) and given:
-        parts = [
-            as_statistic(own, reader)
-            for own in (given if isinstance(given, list) else given.values())
-        ]
+        entries = given if isinstance(given, list) else given.values()
+        parts = [as_statistic(entry, reader) for entry in entries]
         names = list(map(repr, parts) if isinstance(given, list) else map(str, given))
         if len(set(names)) < len(names):
             raise ValueError("Two statistics have the same name; pass a dict that names them.")
-        return Collection(names, parts)
+        return Collection(tuple(parts), tuple(names))
     if not callable(given):
         raise TypeError(
             'statistic must be a name such as "mean", one of rs.stats, a function, or a dict of '
             f"those, not {type(given).__name__}. The data come first."
         )
-    if any(getattr(stats, name) is given for name in _NAMES):
+    if any(maker is given for maker in NAMED.values()):
         return given()  # rs.stats.mean, without its brackets
-    return (len(reader.free_columns()) == 1 and alias(given)) or Function(given)
+    equal = alias(given) if len(reader.free_columns()) == 1 else None
+    return Function(given) if equal is None else equal
 
 
 def alias(function: Any) -> Statistic | None:
@@ -71,4 +79,4 @@ def alias(function: Any) -> Statistic | None:
     if not equals or set(options) - _OPTIONS.get(equals[0], set()):
         return None
     name = equals[0]
-    return getattr(stats, name)(**options) if options or name != "quantile" else None
+    return NAMED[name](**options) if options or name != "quantile" else None

@@ -12,12 +12,13 @@ from restrap.data.reader import ColumnReader
 from restrap.errors import BootstrapFailure, listing
 from restrap.kernels import ranks
 from restrap.statistics import leave_one_out
-from restrap.statistics.base import Statistic
 from restrap.statistics.builtin import Builtin, check_range
-from restrap.statistics.evaluator import Evaluator, Traits
-from restrap.statistics.means import Means, Size, spread
-from restrap.statistics.moments import POSITIVE, SHARE
+from restrap.statistics.evaluator import Evaluator
+from restrap.statistics.graph import Statistic
+from restrap.statistics.means import Means, Size, proportion_of, spread
 from restrap.statistics.ranked import Ranked
+from restrap.statistics.traits import POSITIVE, SHARE, SMOOTH, Traits
+from restrap.wording import worded
 
 
 def _read_classes(
@@ -29,7 +30,8 @@ def _read_classes(
     if positive is None and not (set(classes) <= {0, 1} or set(classes) <= {-1, 1}):
         raise ValueError(
             f"Classes must be 0 and 1, and these are {listing(classes, 4)}. Put the truth "
-            "first, and name any other positive class with positive=."
+            + worded("first, and name any other positive class with <<positive>>").rstrip()
+            + "."
         )
     if count == 2:
         _check_comparable(coded[0][1], coded[1][1])
@@ -43,7 +45,9 @@ def _check_positive(positive: Any, count: int, dataset: Dataset, *keys: Key) -> 
     """Check a named positive class against all the data; one chunk of a stream may lack it."""
     profiles = [dataset.profiles[key] for key in keys[:count]]
     if positive is not None and not any(profile.high for profile in profiles):
-        raise BootstrapFailure(f"positive={positive!r} is not among {profiles[0].title}.")
+        raise BootstrapFailure(
+            f"{worded('<<positive>>')}{positive!r} is not among {profiles[0].title}."
+        )
 
 
 def _check_comparable(true_classes: list[Any], predicted_classes: list[Any]) -> None:
@@ -87,7 +91,7 @@ def _mean_loss(dataset: Dataset, losses: Array, traits: Traits = POSITIVE) -> Me
 
 def _share(dataset: Dataset, hits: Array, trials: Array) -> Means:
     def count(m: Sequence[Any], size: Size) -> list[Any]:
-        return [m[1] * size.rows]
+        return proportion_of(m[0] / m[1], m[1] * size.rows)
 
     return Means(dataset, [hits, trials], lambda m, _: [m[0] / m[1]], [SHARE], count)
 
@@ -154,7 +158,13 @@ def accuracy(*columns: Any, weights: Any = None) -> Statistic:
 
 
 def _accuracy(dataset: Dataset, right: Key) -> Means:
-    return Means(dataset, [dataset[right]], lambda m, _: m, [SHARE], lambda _, size: [size.rows])
+    return Means(
+        dataset,
+        [dataset[right]],
+        lambda m, _: m,
+        [SHARE],
+        lambda m, size: proportion_of(m[0], size.rows),
+    )
 
 
 def precision(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
@@ -286,5 +296,5 @@ def _r2(dataset: Dataset, truth: Key, guess: Key) -> Means:
     z, _, scale = dataset.standardised(truth)
     features = [z, z * z, (dataset.difference(truth, guess) / scale) ** 2]
     return Means(
-        dataset, features, lambda m, _: [1 - m[2] / spread(m[1], m[0])], [Traits(True, high=1)]
+        dataset, features, lambda m, _: [1 - m[2] / spread(m[1], m[0])], [SMOOTH._replace(high=1)]
     )

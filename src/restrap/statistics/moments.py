@@ -9,17 +9,13 @@ import numpy as np
 from restrap.data.dataset import GAP, Dataset, Key
 from restrap.data.reader import ColumnReader
 from restrap.errors import number_in, whole_number
-from restrap.statistics.base import Statistic
 from restrap.statistics.builtin import Builtin, check_range, numbers
-from restrap.statistics.evaluator import Traits
-from restrap.statistics.means import Means, Size, per_spread, spread
+from restrap.statistics.graph import Statistic
+from restrap.statistics.means import Means, Size, per_spread, proportion_of, spread
+from restrap.statistics.traits import CORRELATION, POSITIVE, QUOTIENT, SHARE, SMOOTH, Traits
+from restrap.wording import worded
 
-SMOOTH = Traits(smooth=True)
-POSITIVE = Traits(smooth=True, low=0, positive=True)
-QUOTIENT = Traits(smooth=True, quotient=True)
-_SHAPE = Traits(smooth=True, pivotal=False)
-SHARE = Traits(smooth=True, low=0, high=1, positive=True)
-CORRELATION = Traits(smooth=True, low=-1, high=1)
+_SHAPE = SMOOTH._replace(pivotal=False)
 
 
 def mean(*columns: Any, weights: Any = None) -> Statistic:
@@ -44,7 +40,7 @@ def _mean(dataset: Dataset, key: Key) -> Means:
     if dataset.profiles[key].binary:
         return _proportion(dataset, key)
     z, centre, scale = dataset.standardised(key)
-    traits = Traits(smooth=True, positive=dataset.profiles[key].low >= 0)
+    traits = SMOOTH._replace(positive=dataset.profiles[key].low >= 0)
     return Means(dataset, [z], lambda m, _: [centre + scale * m[0]], [traits])
 
 
@@ -68,7 +64,13 @@ def _proportion(dataset: Dataset, key: Key) -> Means:
             f"proportion needs zeros and ones, and {profile.title} holds other values. Compare "
             "them with a threshold first, or use the mean."
         )
-    return Means(dataset, [dataset[key]], lambda m, _: m, [SHARE], lambda _, size: [size.rows])
+    return Means(
+        dataset,
+        [dataset[key]],
+        lambda m, _: m,
+        [SHARE],
+        lambda m, size: proportion_of(m[0], size.rows),
+    )
 
 
 def sum(*columns: Any, weights: Any = None) -> Statistic:
@@ -79,12 +81,12 @@ def sum(*columns: Any, weights: Any = None) -> Statistic:
     >>> rs.bootstrap([1, 2, 6], rs.stats.sum()).estimate
     9.0
     """
-    return Builtin("sum", _sum, columns, weights=weights)
+    return Builtin("sum", _sum, columns, weights=weights, total=True)
 
 
 def _sum(dataset: Dataset, key: Key) -> Means:
     z, centre, scale = dataset.standardised(key)
-    traits = Traits(smooth=True, positive=dataset.profiles[key].low >= 0)
+    traits = SMOOTH._replace(positive=dataset.profiles[key].low >= 0)
     return Means(dataset, [z], lambda m, size: [size.total * (centre + scale * m[0])], [traits])
 
 
@@ -334,8 +336,10 @@ def _series(reader: ColumnReader, columns: Sequence[Any]) -> list[Key]:
 def _autocorrelation(dataset: Dataset, key: Key, lag: int) -> Means:
     if dataset.shuffled:
         raise ValueError(
-            "autocorrelation needs the rows in order, and this scheme or method shuffles them. "
-            "Use rs.Blocks() or rs.Sieve()."
+            worded(
+                "autocorrelation needs the rows in order, and this scheme or method shuffles them. "
+                "Use <<blocks>> or <<sieve>>."
+            )
         )
     if lag >= dataset.size:
         raise ValueError(f"lag must be below the number of rows ({dataset.size}), not {lag}.")

@@ -9,10 +9,11 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.data.dataset import Dataset, Key
 from restrap.floating import as_the_caller_would
-from restrap.statistics.base import Statistic
 from restrap.statistics.builtin import Builtin
-from restrap.statistics.evaluator import Traits
+from restrap.statistics.dual import Dual
+from restrap.statistics.graph import Statistic
 from restrap.statistics.means import Means
+from restrap.statistics.traits import Traits
 
 
 def of_means(
@@ -66,11 +67,21 @@ def _of_means(
         raise ValueError(
             f"features must return a tuple of arrays with one value for each row, not {made.shape}."
         )
-    if not dataset.shuffled and not dataset.replaced:  # the data, and not resamples of them
+    is_resample = dataset.shuffled or dataset.replaced
+    if not is_resample and not np.isnan(made).all():
         _check_features(features, flat, made)
         _check_finish(finish, made)
     parts = list(made.reshape(-1, *columns[0].shape))
+    traits = traits._replace(has_error=_has_derivatives(finish, len(parts)))
     return Means(dataset, parts, lambda means, _: [finish(*means)], [traits])
+
+
+def _has_derivatives(finish: Callable[..., Any], count: int) -> bool:
+    try:
+        finish(*(Dual(np.ones((1, 1)), {j: 1}) for j in range(count)))
+    except (TypeError, AttributeError):
+        return False
+    return True
 
 
 def _check_features(features: Callable[..., Any], columns: Sequence[Array], made: Array) -> None:

@@ -14,11 +14,10 @@ from restrap.kernels import ranks
 from restrap.kernels.ranks import Ranking
 from restrap.schemes.batch import Batch
 from restrap.statistics import leave_one_out
-from restrap.statistics.base import Statistic
 from restrap.statistics.builtin import Builtin, check_range
-from restrap.statistics.evaluator import Traits
-from restrap.statistics.moments import CORRELATION, SHARE
+from restrap.statistics.graph import Statistic
 from restrap.statistics.ranked import Quantiles, Ranked, quantile_windows, sizes, window_means
+from restrap.statistics.traits import CORRELATION, SHARE, Traits
 
 _SPREAD = Traits(quantile=True, low=0, positive=True)
 
@@ -118,7 +117,7 @@ def mad(*columns: Any, weights: Any = None) -> Statistic:
 
 def _mad(dataset: Dataset, key: Key) -> Ranked:
     def compute(batch: Batch, ranking: Ranking) -> list[Array]:
-        size = sizes(batch, ranking)
+        size = sizes(batch)
         (medians,) = window_means(batch, ranking, size, quantile_windows(size, [0.5]))
         return [ranks.median_distance(batch.weights, ranking, medians, size)]
 
@@ -147,7 +146,7 @@ def trimmed_mean(*columns: Any, proportion: float = 0.1, weights: Any = None) ->
 
 def _trimmed_mean(dataset: Dataset, key: Key, proportion: float) -> Ranked:
     def compute(batch: Batch, ranking: Ranking) -> list[Array]:
-        size = sizes(batch, ranking)
+        size = sizes(batch)
         cut = np.floor(proportion * size)
         return list(window_means(batch, ranking, size, [(cut, size - cut)]))
 

@@ -7,16 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from restrap.arrays import Array, Memo
+from restrap import scratch
+from restrap.arrays import Array, Memo, interpolated
 from restrap.data.dataset import FREQUENCY, Dataset, Key
 from restrap.data.design import SamplingDesign
 from restrap.kernels import ranks
-from restrap.kernels.products import weighted_sums
 from restrap.kernels.ranks import Ranking
 from restrap.schemes.base import Reading
-from restrap.schemes.batch import Batch, OriginalSample
-from restrap.schemes.multinomial import CountBatch, OrderStatistics
-from restrap.statistics.evaluator import Evaluator, Exact, Quantile, Traits
+from restrap.schemes.batch import Batch
+from restrap.statistics.evaluator import Evaluator
+from restrap.statistics.traits import Exact, Quantile, Traits
 
 
 class Ranked(Evaluator):
@@ -36,7 +36,8 @@ class Ranked(Evaluator):
         without_each: Callable[[Array, Array], Array] | None = None,
     ) -> None:
         self._without_each = without_each
-        self.dataset, self.traits, self.reading = dataset, traits, Reading(weights=True)
+        self.dataset, self.reading = dataset, Reading(weights=True)
+        self.traits = [each._replace(has_error=False) for each in traits]
         self._columns, self._compute = columns, compute
         self._shares: Array | None = None
         self._memo = Memo()
@@ -65,17 +66,15 @@ class Ranked(Evaluator):
         # Independent rows are exchangeable, so if nothing else reads the counts they may be taken
         # to be in sorted order already. That saves a cache miss for each row of a large table.
         design = batch.design
-        in_order = self.alone and isinstance(batch, CountBatch) and len(self._columns) == 1
+        in_order = batch.is_exchangeable and not batch.is_shared and len(self._columns) == 1
         in_order &= design.of_row is None and design.count > 2**16
 
         def rankings() -> list[Ranking]:
             pairs = zip(self._orders, self._columns, strict=True)
             made = [self._ranking(design, order, *columns) for order, columns in pairs]
-            return (
-                [own._replace(unit=np.indices(own.unit.shape, np.uint32)[1]) for own in made]
-                if in_order
-                else made
-            )
+            if in_order:
+                made = [r._replace(unit=np.indices(r.unit.shape, np.uint32)[1]) for r in made]
+            return made
 
         return np.asarray(self._compute(batch, *self._memo.of(design.of_row, rankings, in_order)))
 
@@ -93,46 +92,35 @@ class Ranked(Evaluator):
         )
         return found
 
-    def weighted(self, shares: Array, scale: float, *, some_zero: bool) -> Self:
+    def weighted(self, shares: Array, scale: float) -> Self:
         self._shares, self.reading, self.levels = shares, Reading(weights=True), {}
         return self
 
 
-def sizes(batch: Batch, ranking: Ranking) -> Array:
-    """Return the number of rows (G, B) in each resample, without those of weight 0."""
-
-    def weightless_rows() -> Array | None:
-        if ranking.mass.all():
-            return None
-        pairs = zip(ranking.unit, ranking.mass == 0, strict=True)
-        return np.array([[np.bincount(unit, rows, batch.design.count) for unit, rows in pairs]])
-
-    size = np.full(batch.shape, batch.size, np.float64)
-    weightless = batch.design.memo.of(ranking.mass, weightless_rows)
-    return size if weightless is None else size - weighted_sums(batch.weights, weightless)[0]
+def sizes(batch: Batch) -> Array:
+    """Return the number of rows (G, B) in each resample."""
+    return np.full(batch.shape, batch.size, np.float64)
 
 
 def window_means(
     batch: Batch, ranking: Ranking, size: Array, windows: Sequence[tuple[Any, Any]]
 ) -> Array:
     """Average each sorted resample between pairs of positions, giving (m, G, B)."""
-    bounds = np.empty((len(windows), 3, *batch.shape))
+    bounds = scratch.empty((len(windows), 3, *batch.shape))
     for window, (start, end) in zip(bounds, windows, strict=True):
         window[0], window[1], window[2] = start, end, size
-    return ranks.window_means(batch.weights, ranking, bounds)
+    values = ranking.values
+    are_few = values.shape[1] <= ranks.FEW and math.isfinite(
+        values[:, -1].sum() - values[:, 0].sum()
+    )
+    return (ranks.few_window_means if are_few else ranks.window_means)(
+        batch.weights, ranking, bounds
+    )
 
 
 def quantile_windows(size: Any, levels: Sequence[float]) -> list[tuple[Any, Any]]:
     """Return windows one row wide, whose means are NumPy's linearly interpolated quantiles."""
     return [((size - 1) * q, (size - 1) * q + 1) for q in levels]
-
-
-def interpolated(low: Array, high: Array, share: Any) -> Array:
-    """Go a share of the way from low to high, keeping ties and infinities exact."""
-    between = low + share * (high - low)
-    if math.isfinite(between.sum()):
-        return between
-    return np.where((share == 0) | np.isinf(low), low, between)
 
 
 class Quantiles(Ranked):
@@ -147,7 +135,7 @@ class Quantiles(Ranked):
         finish: Callable[[Sequence[Array]], Sequence[Array]] | None = None,
     ) -> None:
         def compute(batch: Batch, ranking: Ranking) -> Sequence[Array]:
-            size = sizes(batch, ranking)
+            size = sizes(batch)
             quantiles = list(window_means(batch, ranking, size, quantile_windows(size, levels)))
             return finish(quantiles) if finish else quantiles
 
@@ -185,20 +173,32 @@ class Quantiles(Ranked):
         return np.array(self._finish(quantiles) if self._finish else quantiles)
 
     def evaluate(self, batch: Batch) -> Array:
-        if isinstance(batch, OrderStatistics):
+        if batch.places is not None:
             return self._from_places(self._count, batch.places.__getitem__)
-        if isinstance(batch, OriginalSample) and self._shares is None:
+        if batch.is_original and self._shares is None:
             return self._from_places(self._count, lambda rank: np.full(batch.shape, rank))
         return super().evaluate(batch)
 
     def leave_one_out(self) -> Array | None:
         if not self._is_plain:
             return None
-        own = np.empty_like(self._orders[0])
-        np.put_along_axis(own, self._orders[0], np.arange(self._count), axis=-1)
-        return self._from_places(self._count - 1, lambda rank: rank + (own <= rank))
+        ranks = np.empty_like(self._orders[0])
+        np.put_along_axis(ranks, self._orders[0], np.arange(self._count), axis=-1)
+        return self._from_places(self._count - 1, lambda rank: rank + (ranks <= rank))
 
-    def exact(self, whole: Batch) -> Sequence[Exact]:
+    def exact(self, sample: Batch) -> Sequence[Exact | None]:
         if self._finish or self._shares is not None:
-            return super().exact(whole)
-        return [Quantile(q, self._count, self._at) for q in self._levels]
+            return super().exact(sample)
+        (values, reached), n = self._sorted, self._count
+        facts = []
+        for q, estimate in zip(self._levels, self.evaluate(sample)[..., 0], strict=True):
+            # No level that a float can hold reaches further than this.
+            reach = 40 * math.sqrt(n * q * (1 - q)) + 700
+            first, last = max(0, int(n * q - reach)), min(n, int(n * q + reach))
+            if reached is None:
+                near, counts = values[:, first:last], np.arange(first, last) + 1
+            else:
+                window = slice(reached.searchsorted(first), reached.searchsorted(last) + 1)
+                near, counts = values[:, window], reached[window]
+            facts.append(Exact(Quantile(q, n, estimate, near, counts)))
+        return facts

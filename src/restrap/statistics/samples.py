@@ -15,13 +15,14 @@ from restrap.data.reader import ColumnReader
 from restrap.schemes.base import Reading
 from restrap.schemes.batch import Batch, IndexBatch, JackknifeBatch
 from restrap.schemes.randomness import batch_size_for
-from restrap.statistics.base import Statistic
-from restrap.statistics.evaluator import Evaluator, Traits
+from restrap.statistics.evaluator import Evaluator
+from restrap.statistics.graph import Reducer, Statistic
+from restrap.statistics.traits import Traits
 
 _BUDGET = 2**18  # values in one call: they stay in cache, and repay the call's overhead
 
 
-class Samples(Statistic, Evaluator):
+class Samples(Reducer, Evaluator):
     """function(*samples, axis=-1), where samples have their rows on that axis.
 
     Infinite and NaN values, and exceptions, are passed on as they are.
@@ -38,13 +39,13 @@ class Samples(Statistic, Evaluator):
         estimate = np.asarray(function(*samples, axis=-1))
         self.estimate = estimate if estimate.dtype.kind == "f" else estimate.astype(np.float64)
         self.names, self.traits = [""] * self.estimate.size, [Traits()] * self.estimate.size
-        self.batch_size = min(batch, batch_size_for(_BUDGET, sum(own.size for own in samples)))
-        sizes = [own.shape[-1] for own in (samples[:1] if paired else samples)]
+        self.batch_size = min(batch, batch_size_for(_BUDGET, sum(x.size for x in samples)))
+        sizes = [x.shape[-1] for x in (samples[:1] if paired else samples)]
         self.dataset = Dataset({STRATUM: np.repeat(np.arange(len(sizes)), sizes)}, sum(sizes), {})
         strata = [slice(*ends) for ends in itertools.pairwise([0, *itertools.accumulate(sizes)])]
         self._strata, self._paired = strata, paired
         # With rows first, a draw copies one contiguous row however many columns there are.
-        self._rows = [np.ascontiguousarray(np.moveaxis(own, -1, 0)) for own in samples]
+        self._rows = [np.ascontiguousarray(np.moveaxis(x, -1, 0)) for x in samples]
 
     def request(self, reader: ColumnReader) -> Statistic:
         return self
@@ -55,9 +56,7 @@ class Samples(Statistic, Evaluator):
     def evaluate(self, batch: Batch) -> Array:
         if isinstance(batch, IndexBatch):
             (picks,) = batch.picks
-            drawn = [
-                picks[:, own] - own.start if own.start else picks[:, own] for own in self._strata
-            ]
+            drawn = [picks[:, at] - at.start if at.start else picks[:, at] for at in self._strata]
             return self._on(drawn, len(picks))
         if isinstance(batch, JackknifeBatch):
             return np.concatenate([*self._left_out(batch.weights[0].view(bool))], axis=-1)
@@ -72,18 +71,18 @@ class Samples(Statistic, Evaluator):
             for first in range(0, len(rows), self.batch_size):
                 part = rows[first : first + self.batch_size]
                 yield self._on(
-                    [part if own is stratum else None for own in self._strata], len(part)
+                    [part if other is stratum else None for other in self._strata], len(part)
                 )
 
     def _on(self, rows: Sequence[Array | None], count: int) -> Array:
         """Call the function on rows (B, m) of each stratum; None is a sample as it stands."""
         arguments = []
         for j, sample in enumerate(self._rows):
-            own = rows[0 if self._paired else j]
+            picks = rows[0 if self._paired else j]
             taken = (
                 np.broadcast_to(sample, (count, *sample.shape))
-                if own is None
-                else sample.take(own, 0)
+                if picks is None
+                else sample.take(picks, 0)
             )
             arguments.append(taken.transpose(*range(2, taken.ndim), 0, 1))
         values = np.asarray(self.function(*arguments, axis=-1), np.float64)
@@ -100,7 +99,7 @@ def looped(function: Callable[..., Any]) -> Callable[..., Array]:
 
     def along_last(*samples: Array, axis: int) -> Array:
         outer = samples[0].shape[:-1]
-        rows = [own.copy().reshape(-1, own.shape[-1]) for own in samples]  # it may write to them
+        rows = [x.copy().reshape(-1, x.shape[-1]) for x in samples]  # it may write to them
         values = np.array(list(map(function, *rows)))
         return np.moveaxis(values, 0, -1).reshape((*values.shape[1:], *outer))
 

@@ -194,6 +194,19 @@ def columns_read(
     return read
 
 
+def doubles_with_its_rows(compute: Callable[..., Array], dataset: Dataset) -> bool:
+    """Say whether some value is twice as large on two copies of the rows, as a total is."""
+    rows = np.arange(0, dataset.size, -(-dataset.size // 1000))
+    try:
+        once, twice = (
+            compute(next(dataset.take(np.tile(rows, (1, 1, copies))).arguments()))
+            for copies in (1, 2)
+        )
+        return bool((np.isclose(twice, 2 * once, 1e-5, 0) & np.isfinite(once) & (once != 0)).any())
+    except Exception:  # a function may reject made-up data in any way
+        return False
+
+
 def has_own_index(dataset: Dataset) -> bool:
     """Say whether the user's pandas objects have an index other than 0, 1, 2, ..."""
     indexes = [each.index for each in dataset.members if each.index is not None]

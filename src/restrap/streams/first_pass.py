@@ -1,16 +1,16 @@
 """The first pass: what the data hold, cell by cell. A cell is a by-group, group and stratum."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.dataset import BY, CLUSTER, GROUP, STRATUM, Dataset, Key, Profile
+from restrap.data.dataset import BY, CLUSTER, GROUP, STRATUM, USED, Dataset, Key, Profile
 from restrap.data.reader import ColumnReader, NothingLeft
-from restrap.statistics.base import Statistic
+from restrap.statistics.graph import Statistic
 from restrap.streams.partitions import Address
 
 ROLES = (BY, GROUP, STRATUM)
@@ -29,10 +29,10 @@ class ChunkReader:
     request: Callable[[ColumnReader], Statistic]
 
     def read(self, chunk: Any) -> tuple[ColumnReader, Dataset | None]:
-        reader = ColumnReader(chunk)
+        reader = ColumnReader(chunk, omit=True)
         try:
             self.request(reader)
-            return reader, reader.dataset("omit")
+            return reader, reader.dataset()
         except NothingLeft:
             return reader, None
 
@@ -59,6 +59,17 @@ class ChunkReader:
             yield (by, group, stratum), part
 
 
+class Groups(NamedTuple):
+    """The groups of a reduced data set, by their codes in some roles."""
+
+    roles: Sequence[str]
+    by_codes: Mapping[tuple[int, ...], Group]
+
+    def of(self, dataset: Dataset) -> Group:
+        """Return the group of a data set's first row."""
+        return self.by_codes[tuple(int(dataset[role][0, 0]) for role in self.roles)]
+
+
 class FirstPass(NamedTuple):
     """What is known of some chunks."""
 
@@ -69,6 +80,7 @@ class FirstPass(NamedTuple):
     extras: dict[Group, Any]  # whatever else the second pass needs
     categories: dict[str, list[Any]]
     n_weightless: int
+    n_unused: int  # rows that are drawn, but that no statistic uses
 
     @classmethod
     def of(
@@ -87,24 +99,25 @@ class FirstPass(NamedTuple):
             {},
             reader.categories,
             reader.n_weightless,
+            reader.n_unused,
         )
         rng = np.random.default_rng(address)
-        for cell, own in chunk_reader.cells(reader, dataset):
-            first_pass.counts[address][cell] = own.size
-            runs = _runs(own, rng)
+        for cell, part in chunk_reader.cells(reader, dataset):
+            first_pass.counts[address][cell] = part.size
+            runs = _runs(part, rng)
             first_pass.pilots[cell[:2]] = _luckiest(first_pass.pilots.get(cell[:2]), runs)
-            first_pass.extras.setdefault(cell[:2], []).append(extra(address, reader, own))
+            first_pass.extras.setdefault(cell[:2], []).append(extra(address, reader, part))
         return first_pass
 
     def merged(self, other: "FirstPass") -> "FirstPass":
         profiles = dict(other.profiles) | {
-            key: own.merged(other.profiles.get(key, own)) for key, own in self.profiles.items()
+            key: p.merged(other.profiles.get(key, p)) for key, p in self.profiles.items()
         }
         extras, groups = _joined(self.extras, other.extras), self.pilots | other.pilots
-        pilots = {own: _luckiest(self.pilots.get(own), other.pilots.get(own)) for own in groups}
+        pilots = {g: _luckiest(self.pilots.get(g), other.pilots.get(g)) for g in groups}
         order = {
-            role: _in_order(own, other.categories.get(role, []))
-            for role, own in (other.categories | self.categories).items()
+            role: _in_order(labels, other.categories.get(role, []))
+            for role, labels in (other.categories | self.categories).items()
         }
         return FirstPass(
             self.missing + other.missing,
@@ -114,13 +127,14 @@ class FirstPass(NamedTuple):
             extras,
             order,
             self.n_weightless + other.n_weightless,
+            self.n_unused + other.n_unused,
         )
 
     def totals(self) -> Counter[Cell]:
         """Return the number of rows in each cell."""
         totals: Counter[Cell] = Counter()
-        for own in self.counts.values():
-            totals.update(own)
+        for counts in self.counts.values():
+            totals.update(counts)
         return totals
 
     def levels(self) -> dict[Key, list[Any]]:
@@ -141,16 +155,22 @@ class FirstPass(NamedTuple):
             codes[role] = np.array([places[cell[ROLES.index(str(role))]] for cell in cells])
         return codes
 
-    def groups(self) -> dict[tuple[int, ...], Group]:
-        """Return the group that goes with each group_key of the reduced table."""
+    def groups(self) -> "Groups":
+        """Return the way from a part of the reduced data set to its group."""
         codes = self.codes()
-        return {Dataset.key_of(codes, j): cell[:2] for j, cell in enumerate(sorted(self.totals()))}
+        roles = [role for role in (BY, GROUP) if role in codes]
+        cells = enumerate(sorted(self.totals()))
+        return Groups(
+            roles, {tuple(int(codes[role][j]) for role in roles): cell[:2] for j, cell in cells}
+        )
 
     def pilot(self, group: Group) -> Dataset:
         """Return a few of a group's rows, for centring and for diagnostics."""
         columns = self.pilots[group]
         return Dataset(
-            {key: columns[key] for key in self.profiles}, len(columns[_TICKET]), self.profiles
+            {key: values for key, values in columns.items() if key != _TICKET},
+            len(columns[_TICKET]),
+            self.profiles,
         )
 
 
@@ -164,16 +184,20 @@ def _runs(dataset: Dataset, rng: np.random.Generator) -> Columns:
     tickets = rng.random(-(-dataset.size // _RUN))
     rows = (_lowest(tickets, _MOST_RUNS)[:, None] * _RUN + np.arange(_RUN)).ravel()
     rows = rows[rows < dataset.size]
-    return {key: dataset[key][0, rows] for key in dataset.profiles} | {
-        _TICKET: tickets[rows // _RUN]
-    }
+    marks = [key for key in dataset.columns if isinstance(key, tuple) and key[0] == USED]
+    columns = {key: dataset[key][0, rows] for key in (*dataset.profiles, *marks)}
+    return columns | {_TICKET: tickets[rows // _RUN]}
 
 
 def _luckiest(*pilots: Columns | None) -> Columns:
     first, *others = filter(None, pilots)
     if not others:
         return first
-    joined = {key: np.concatenate([first[key], *(own[key] for own in others)]) for key in first}
+    joined = {}
+    for key in {key: None for pilot in (first, *others) for key in pilot}:
+        # Where a chunk lacks a column that marks usable rows, all of its rows are usable.
+        parts = [pilot.get(key, np.ones(len(pilot[_TICKET]), bool)) for pilot in (first, *others)]
+        joined[key] = np.concatenate(parts)
     rows = _lowest(joined[_TICKET], _RUN * _MOST_RUNS)
     return {key: values[rows] for key, values in joined.items()}
 

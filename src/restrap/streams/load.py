@@ -10,7 +10,7 @@ import numpy as np
 
 from restrap.data.design import SamplingDesign
 from restrap.data.reader import ColumnReader, NothingLeft, missing_values
-from restrap.engine.loaded import Loaded, Request
+from restrap.engine.request import Loaded, Request
 from restrap.engine.runner import Runner
 from restrap.machine import available_memory
 from restrap.models import formula, kinds
@@ -22,13 +22,16 @@ from restrap.schemes.bags import LittleBags, weighed
 from restrap.schemes.batch import OriginalSample
 from restrap.schemes.randomness import RandomKey, batch_size_for
 from restrap.schemes.rows import IID, Cluster, Stratified
-from restrap.statistics.base import Statistic
+from restrap.statistics.compile import compiled
+from restrap.statistics.graph import Statistic, has_domains, pinned
 from restrap.statistics.means import Means
 from restrap.streams import sums
 from restrap.streams.first_pass import ChunkReader, FirstPass
 from restrap.streams.partitions import PIECE_ROWS, Partitions
 from restrap.streams.spill import Spilled, bags_of
+from restrap.streams.streamed import OfFeatures, Streamed
 from restrap.streams.windows import Windows
+from restrap.wording import worded
 
 _COPIES = 6  # of the data, at the peak of an analysis in memory
 
@@ -78,7 +81,7 @@ def load(
         needs_all = True
     except ValueError:
         for chunk in itertools.islice(data.in_order(), 1):
-            request(ColumnReader(chunk))  # the same complaint, about real values
+            request(ColumnReader(chunk, omit=True))  # the same complaint, about real values
         raise
     if not data.size:
         raise ValueError("data is empty; the bootstrap needs at least 2 rows.")
@@ -102,11 +105,13 @@ def _check_fits(rows: int, data: Partitions, purpose: str) -> None:
     needed, available = 8 * _COPIES * width * rows, available_memory()
     if needed > available:
         raise ValueError(
-            f"{purpose} needs {rows:,} rows at once: about "
-            f"{needed / 1e9:.2g} GB, where {available / 1e9:.2g} GB are free. Functions of means, "
-            "least squares, and unweighted quantiles (in a call of their own) are streamed under "
-            "IID, Stratified and Cluster. For others use scheme=rs.LittleBags(); a function must "
-            "then accept weights=."
+            worded(
+                f"{purpose} needs {rows:,} rows at once: about "
+                f"{needed / 1e9:.2g} GB, where {available / 1e9:.2g} GB are free. Functions of "
+                "means, least squares, and unweighted quantiles (in a call of their own) are "
+                "streamed under IID, Stratified and Cluster. For others use "
+                "<<little_bags>><<takes_weights>>."
+            )
         )
 
 
@@ -125,23 +130,52 @@ def _reduced(
     )
     if first_pass.missing and request.nan_policy == "raise":
         raise missing_values(first_pass.missing)
-    totals, scheme = first_pass.totals(), request.scheme
+    groups, pilots = (
+        first_pass.groups(),
+        {group: first_pass.pilot(group) for group in first_pass.extras},
+    )
+    drawn, sizes_vary = None, False
     if levels:
+        if any(has_domains(statistic, pilot) for pilot in pilots.values()):
+            raise _NeedsAllRows
         dataset = windows.reduce(
             functools.partial(data.fold, runner=runner), chunk_reader, first_pass
         )
     else:
         try:
-            drawn = sums.Sums(data, chunk_reader, statistic, first_pass, random_key)
+            bindings = sums.bindings_of(statistic, first_pass)
         except Undetermined:
             if request.by is None and request.group is None:
                 raise
             raise _NeedsAllRows from None  # a group that lacks a level has a design of its own
+        pinned(statistic, next(iter(pilots.values())))  # checks what only all the rows can show
+        pilot, is_clustered = next(iter(pilots.values())), isinstance(request.scheme, Cluster)
+        are_totals = {leaf.is_total(pilot) and len(pilots) > 1 for leaf in statistic.reducers()}
+        if is_clustered and len(are_totals) > 1:
+            raise _NeedsAllRows  # a resample may lack a group, whose total alone is then known
+        is_survey = (
+            request.scheme.is_stratified and request.by is not None and request.group is None
+        )
+        sizes_vary = (any(are_totals) or is_survey) and not is_clustered
+        drawn = sums.Sums(
+            data, chunk_reader, bindings, first_pass, random_key, sizes_vary=sizes_vary
+        )
         dataset = drawn.reduce(count, runner)
-        scheme = scheme if isinstance(scheme, Cluster) else sums.Streamed(scheme, drawn)
-    rows = totals.total()
+        statistic = OfFeatures(bindings, groups, any(are_totals) and is_clustered)
+    rows = first_pass.totals().total() - first_pass.n_unused
     omitted = data.size - first_pass.n_weightless - rows
-    return Loaded(statistic, scheme, dataset, first_pass.levels(), rows, omitted, data.library)
+    plan = functools.partial(Streamed, pilots=pilots, groups=groups, sums=drawn)
+    return Loaded(
+        statistic,
+        request.scheme,
+        dataset,
+        first_pass.levels(),
+        rows,
+        omitted,
+        data.library,
+        plan,
+        sizes_vary,
+    )
 
 
 def _kind(data: Partitions, chunk_reader: ChunkReader) -> tuple[Statistic, int, Any]:
@@ -150,10 +184,12 @@ def _kind(data: Partitions, chunk_reader: ChunkReader) -> tuple[Statistic, int, 
         _, dataset = chunk_reader.read(chunk)
         if dataset is None:
             continue
-        statistic = chunk_reader.request(ColumnReader(chunk))
+        statistic = chunk_reader.request(ColumnReader(chunk, omit=True))
         if isinstance(statistic, LeastSquares):
             return statistic, statistic.width * (statistic.width + 3) // 2, {}
-        evaluator = statistic.bind(dataset) if statistic.merges_rows else None
+        merges_rows = all(leaf.merges_rows for leaf in statistic.reducers())
+        pad = has_domains(statistic, dataset) or None
+        evaluator = compiled(statistic, dataset, pad=pad) if merges_rows else None
         if evaluator is None or not (isinstance(evaluator, Means) or evaluator.levels):
             raise _NeedsAllRows
         return statistic, evaluator.reading.width, evaluator.levels
@@ -172,11 +208,10 @@ def _settled(model: Model, data: Partitions, runner: Runner) -> Model:
         raise _NeedsAllRows
 
     def frame_of(chunk: Any) -> Any:
-        reader = ColumnReader(chunk)
-        if model.weights is not None:
-            reader.drop_weightless([model.weights])
+        reader = ColumnReader(chunk, omit=True)
+        reader.begin_part([model.weights])
         try:
-            return kinds.variables(reader, data.columns or [str(own) for own in reader.names])[0]
+            return kinds.variables(reader, data.columns or [str(name) for name in reader.names])[0]
         except NothingLeft:
             return None
 
@@ -185,7 +220,9 @@ def _settled(model: Model, data: Partitions, runner: Runner) -> Model:
             model.replace(weights=None).request(ColumnReader(frame)).replace(weights=model.weights)
         )
 
-    head = next((own[:4096] for own in map(frame_of, data.in_order()) if own is not None), None)
+    head = next(
+        (frame[:4096] for frame in map(frame_of, data.in_order()) if frame is not None), None
+    )
     if head is None:
         raise _NeedsAllRows
     names = formula.columns_with_levels(terms.rhs, head)
@@ -206,7 +243,10 @@ def _bagged(data: Partitions, request: Request, random_key: RandomKey) -> Loaded
     assert isinstance(scheme, LittleBags)
     if request.by is not None or request.group is not None or isinstance(request.statistic, Model):
         raise ValueError(
-            "On streamed data, LittleBags cannot be combined with by=, compare or regression."
+            worded(
+                "On streamed data, LittleBags cannot be combined with <<by>>, compare or "
+                "regression."
+            )
         )
     size = scheme.size_for(data.size)
     _check_fits(scheme.bags * size, data, str(scheme))
@@ -214,15 +254,13 @@ def _bagged(data: Partitions, request: Request, random_key: RandomKey) -> Loaded
     for chunks in bags_of(data, data.size // size, random_key):
         bag = request.load(data.joined(chunks))
         if len(kept) < scheme.bags:
-            kept.append(replace(bag, statistic=bag.statistic.pinned(bag.dataset)))
+            kept.append(replace(bag, statistic=pinned(bag.statistic, bag.dataset)))
         dataset = weighed(bag.dataset, data.size / (bag.rows + bag.omitted))
-        estimates.append(
-            kept[0]
-            .statistic.bind(dataset)
-            .evaluate(OriginalSample(SamplingDesign.of(dataset)))
-            .ravel()
-        )
+        evaluator = compiled(kept[0].statistic, dataset)
+        estimates.append(evaluator.evaluate(OriginalSample(SamplingDesign.of(dataset))).ravel())
         sizes.append(bag.rows)
-    rows, estimate = sum(sizes), np.average(estimates, axis=0, weights=sizes)
-    spilled = Spilled(scheme, [bag.dataset for bag in kept], rows, estimate, np.array(estimates))
-    return replace(kept[0], scheme=spilled, rows=rows, omitted=data.size - rows)
+    bags, rows = [bag.dataset for bag in kept], sum(sizes)
+    plan = functools.partial(
+        Spilled, bags=bags, n_rows=rows, estimates=np.transpose(estimates), sizes=sizes
+    )
+    return replace(kept[0], rows=rows, omitted=data.size - rows, plan=plan)

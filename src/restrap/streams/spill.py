@@ -4,14 +4,19 @@ import pickle
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from restrap.arrays import Array
 from restrap.data.dataset import Dataset, split
+from restrap.data.design import SamplingDesign
 from restrap.data.members import member
-from restrap.schemes.bags import Bagger, LittleBags
-from restrap.schemes.base import Sampler, Scheme, Subject
+from restrap.engine.bagged import Bagged
+from restrap.engine.runner import Runner
+from restrap.inference.jackknife import LeftOut
+from restrap.schemes.bags import Bagger
+from restrap.schemes.base import Reading
 from restrap.schemes.randomness import PILOT, RandomKey
 from restrap.streams.partitions import Partitions
 
@@ -25,7 +30,7 @@ def bags_of(data: Partitions, count: int, random_key: RandomKey) -> Iterator[lis
             is_members = isinstance(chunk, tuple)
             for bag, rows in split(rng.integers(count, size=len(chunk[0]))).items():
                 part = (
-                    tuple(member(own).take(rows, {}) for own in chunk)
+                    tuple(member(column).take(rows, {}) for column in chunk)
                     if is_members
                     else chunk.take(rows)
                 )
@@ -39,19 +44,43 @@ def bags_of(data: Partitions, count: int, random_key: RandomKey) -> Iterator[lis
             yield parts
 
 
-@dataclass(frozen=True, repr=False)
-class Spilled(Scheme):
-    """LittleBags on some bags of a stream, around an estimate from all of them."""
+class Spilled(Bagged):
+    """Little bags on some bags of a stream, around an estimate from all of them."""
 
-    scheme: LittleBags
-    bags: list[Dataset]
-    rows: int
-    estimate: Array
-    estimates: Array  # of every bag
+    def __init__(
+        self, *arguments: Any, bags: list[Dataset], n_rows: int, estimates: Array, sizes: list[int]
+    ) -> None:
+        self._bags, self._n_rows, self._estimates = bags, n_rows, estimates
+        super().__init__(*arguments)
+        self._on_first_bag, self.estimate = (
+            self.estimate,
+            np.average(estimates, axis=1, weights=sizes),
+        )
+        self.sampling = self.sampling._replace(n_rows=n_rows)
+        share = n_rows / self.data.size
+        self.traits = [
+            t._replace(n_rows=round(t.n_rows * share), df=self.sampler.df) for t in self.traits
+        ]
 
-    def __repr__(self) -> str:
-        return repr(self.scheme)
+    def _sampler(self, reading: Reading) -> Bagger:
+        return Bagger(
+            SamplingDesign.of(self.data),
+            self.random_key,
+            self._bags,
+            self.scheme.size,
+            self._n_rows,
+        )
 
-    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
-        subject.estimate = self.estimate
-        return Bagger(self.scheme, subject, random_key, self.bags, self.rows, self.estimates)
+    def _tuned(self) -> Any:
+        return self._given_scheme.filled_in(size=self._given_scheme.size_for(self._n_rows))  # type: ignore[attr-defined]
+
+    @property
+    def _first_value(self) -> Array:
+        return self._on_first_bag
+
+    @property
+    def error_between_bags(self) -> Array:  # type: ignore[override]
+        return self._error_between(self._estimates)
+
+    def leave_out(self, runner: Runner, count: int | None) -> list[LeftOut]:
+        raise ValueError("There is no jackknife: only some bags of these rows are in memory.")

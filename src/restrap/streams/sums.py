@@ -12,36 +12,63 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.dataset import CLUSTER, FEATURES, FREQUENCY, STRATUM, Dataset, middle
+from restrap.data.dataset import CLUSTER, FREQUENCY, Dataset, middle
 from restrap.data.design import SamplingDesign
 from restrap.data.reader import ColumnReader
 from restrap.engine.runner import Runner
 from restrap.engine.stopping import check_stop
-from restrap.models.least_squares import ANCHOR, LeastSquares, anchor_from, triangle
-from restrap.schemes.base import (
-    FROM_INDEPENDENT_ROWS,
-    FROM_JACKKNIFE,
-    FROM_QUANTILES,
-    Sampler,
-    Scheme,
-    Subject,
-    Terms,
-)
-from restrap.schemes.batch import Batch
+from restrap.models.least_squares import LeastSquares, anchor_from, triangle
 from restrap.schemes.multinomial import CountBatch, Tiling
-from restrap.schemes.randomness import JACKKNIFE, RandomKey, batch_size_for
-from restrap.statistics.base import Statistic
+from restrap.schemes.randomness import JACKKNIFE, RandomKey
+from restrap.statistics.compile import compiled
+from restrap.statistics.graph import Statistic, has_domains
 from restrap.streams.first_pass import Cell, ChunkReader, FirstPass, Group, cluster_labels
 from restrap.streams.partitions import Address, Partitions
 from restrap.streams.reduced import added, dataset_of, joined, rows_of
 
+FEATURES = "features"  # the key of the reduced data set's mean features (n, k)
 _BUCKETS = 1024  # random groups of a cell's rows, for the jackknife; a smaller cell keeps its rows
 _BLOCK = 256  # resamples whose shares are drawn together
 
 
 def extra(statistic: Statistic, address: Address, reader: ColumnReader, dataset: Dataset) -> Any:
     """Return what least squares needs from the first pass."""
-    return triangle(dataset) if isinstance(statistic, LeastSquares) else None
+    return (
+        triangle(dataset.in_scope(statistic.scope)) if isinstance(statistic, LeastSquares) else None
+    )
+
+
+class Binding(NamedTuple):
+    """What makes the features of all of a group's chunks agree."""
+
+    statistic: Statistic
+    pilot: Dataset  # a few of its rows, with the centres and the profiles of them all
+    pad: bool | None  # whether some parts of the statistic use only some rows
+
+    def on(self, rows: Dataset) -> Any:
+        """Return the evaluator of some of the group's rows."""
+        rows = replace(rows, centres=self.pilot.centres, profiles=self.pilot.profiles)
+        return compiled(self.statistic, rows, pad=self.pad)
+
+
+def bindings_of(statistic: Statistic, first_pass: FirstPass) -> dict[Group, Binding]:
+    """Return each group's binding."""
+    pilots = {group: first_pass.pilot(group) for group in first_pass.extras}
+    pad = any(has_domains(statistic, pilot) for pilot in pilots.values()) or None
+    bindings = {}
+    for group, pilot in pilots.items():
+        present = {key: pilot[key][~np.isnan(pilot[key])] for key in pilot.measured}
+        centres = {
+            key: middle(x[None]) if len(x) else np.zeros((1, 1)) for key, x in present.items()
+        }
+        anchored = statistic
+        if isinstance(statistic, LeastSquares):
+            triangles = np.vstack(first_pass.extras[group])
+            anchored = statistic.replace(
+                anchor=anchor_from(triangles, statistic.model_matrix.names)
+            )
+        bindings[group] = Binding(anchored, replace(pilot, centres=centres), pad)
+    return bindings
 
 
 class Sums:
@@ -51,42 +78,38 @@ class Sums:
         self,
         data: Partitions,
         chunk_reader: ChunkReader,
-        statistic: Statistic,
+        bindings: Mapping[Group, Binding],
         first_pass: FirstPass,
         random_key: RandomKey,
+        *,
+        sizes_vary: bool,
     ) -> None:
-        self._data, self._survey, totals = data, first_pass, first_pass.totals()
-        self.cells = sorted(totals)
-        self._groups = first_pass.groups()
-        self._pilots: dict[Group, Dataset] = {}
-        for group, extras in first_pass.extras.items():
-            pilot = first_pass.pilot(group)
-            centres: dict[Any, Any] = {key: middle(pilot[key]) for key in pilot.measured}
-            if isinstance(statistic, LeastSquares):
-                centres[ANCHOR] = anchor_from(np.vstack(extras), statistic.model_matrix.names)
-            self._pilots[group] = replace(pilot, centres=centres)
-        counts = [[own.get(cell, 0) for cell in self.cells] for own in first_pass.counts.values()]
+        self._data, self._first_pass, totals = data, first_pass, first_pass.totals()
+        cells = sorted(totals)
+        counts = [
+            [of_chunk.get(cell, 0) for cell in cells] for of_chunk in first_pass.counts.values()
+        ]
         self._pass = _Pass(
             chunk_reader,
-            statistic,
-            {group: replace(pilot, columns={}) for group, pilot in self._pilots.items()},
-            {cell: place for place, cell in enumerate(self.cells)},
+            {
+                group: b._replace(pilot=replace(b.pilot, columns={}))
+                for group, b in bindings.items()
+            },
+            {cell: place for place, cell in enumerate(cells)},
             {address: place for place, address in enumerate(first_pass.counts)},
-            np.vstack([np.zeros(len(self.cells), np.int64), np.cumsum(counts, axis=0)]),
-            frozenset(cell[:2] for cell, count in totals.items() if count > _BUCKETS),
+            np.vstack([np.zeros(len(cells), np.int64), np.cumsum(counts, axis=0)]),
+            frozenset(cell[:2] for cell, count in totals.items() if count > _BUCKETS or sizes_vary),
             random_key,
+            sizes_vary,
         )
         self._sums: dict[Group, Array] = {}
         self._count, self._checksum = 0, 0.0
 
     def reduce(self, count: int, runner: Runner) -> Dataset:
-        """Return the table of features, and draw the first count resamples on the way."""
+        """Return the data set of features, and draw the first count resamples on the way."""
         frame = self._run(count, runner, summarise=True)
         features = frame.filter(like="feature").to_numpy() / frame[[FREQUENCY]].to_numpy()
-        dataset = dataset_of(frame, {FEATURES: features}, self._survey)
-        return replace(
-            dataset, pilots={key: self._pilots[own] for key, own in self._groups.items()}
-        )
+        return dataset_of(frame, {FEATURES: features}, self._first_pass)
 
     def _run(self, count: int, runner: Runner, *, summarise: bool) -> Any:
         work = functools.partial(self._pass.work, range(self._count, count), summarise)
@@ -94,8 +117,8 @@ class Sums:
         if self._count and checksum != self._checksum:
             raise ValueError("The data have changed since this result was made; start again.")
         self._checksum = checksum
-        for group, own in sums.items():
-            self._sums[group] = np.hstack([self._sums[group], own]) if self._count else own
+        for group, new in sums.items():
+            self._sums[group] = np.hstack([self._sums[group], new]) if self._count else new
         self._count = count
         return frame
 
@@ -104,9 +127,13 @@ class Sums:
         if count > self._count:
             self._run(count, runner, summarise=False)
 
-    def of(self, dataset: Dataset) -> Array | None:
-        """Return the sums of a group's table, or None if it has kept all its rows."""
-        return self._sums.get(self._groups[dataset.group_key])
+    def has(self, group: Group) -> bool:
+        """Say whether a group's resamples are drawn here; a small one keeps its rows instead."""
+        return group in self._sums
+
+    def of(self, group: Group) -> Array:
+        """Return a group's sums (k, B), followed by its number of rows where that varies."""
+        return self._sums[group]
 
 
 class _Outcome(NamedTuple):
@@ -120,7 +147,7 @@ class _Outcome(NamedTuple):
 def _merged(first: _Outcome, second: _Outcome) -> _Outcome:
     groups = first.sums | second.sums
     sums: dict[Group, Any] = {
-        own: first.sums.get(own, 0) + second.sums.get(own, 0) for own in groups
+        group: first.sums.get(group, 0) + second.sums.get(group, 0) for group in groups
     }
     frame = None if first.frame is None else added(first.frame, second.frame)
     return _Outcome(frame, sums, first.checksum + second.checksum)
@@ -131,19 +158,19 @@ class _Pass:
     """What a worker needs in order to resample any chunk."""
 
     chunk_reader: ChunkReader
-    statistic: Statistic
-    pilots: Mapping[Group, Dataset]  # for their centres and profiles
+    bindings: Mapping[Group, Binding]
     cells: Mapping[Cell, int]
     chunks: Mapping[Address, int]
     before: Array  # (chunks + 1, cells) rows before each chunk
     large: frozenset[Group]
     random_key: RandomKey
+    sizes_vary: bool  # the groups share each stratum's draws, as totals require
 
     def work(self, resamples: range, summarise: bool, address: Address, chunk: Any) -> Any:
         reader, dataset = self.chunk_reader.read(chunk)
         parts, at = dict(self.chunk_reader.cells(reader, dataset)), self.chunks.get(address, -1)
         expected = (self.before[at + 1] - self.before[at]).tolist()
-        if {cell: own.size for cell, own in parts.items()} != {
+        if {cell: part.size for cell, part in parts.items()} != {
             c: expected[j] for c, j in self.cells.items() if expected[j]
         }:
             raise ValueError(
@@ -151,15 +178,14 @@ class _Pass:
                 "run, write it out with sink_parquet first."
             )
         frames, sums, checksum = [], dict[Group, Any](), 0.0
-        for cell, own in parts.items():
-            pilot, place = self.pilots[cell[:2]], self.cells[cell]
-            own = replace(own, centres=pilot.centres, profiles=pilot.profiles)
-            features: Array = self.statistic.bind(own).features  # type: ignore[attr-defined]
+        for cell, part in parts.items():
+            place = self.cells[cell]
+            features: Array = self.bindings[cell[:2]].on(part).features
             checksum += features.sum()
             if summarise:
-                frames.append(self._summary(reader, own, features[:, 0], at, place))
-            if cell[:2] in self.large and CLUSTER not in own:
-                drawn = self._resampled(SamplingDesign.of(own), features, at, place, resamples)
+                frames.append(self._summary(reader, part, features[:, 0], at, place))
+            if cell[:2] in self.large and CLUSTER not in part:
+                drawn = self._resampled(SamplingDesign.of(part), features, at, cell, resamples)
                 sums[cell[:2]] = sums.get(cell[:2], 0) + drawn
         return _Outcome(joined(*frames) if frames else None, sums, checksum) if parts else None
 
@@ -181,16 +207,27 @@ class _Pass:
                 np.arange(_BUCKETS),
             )
         totals = {
-            f"feature {j}": np.bincount(codes, own, len(labels)) for j, own in enumerate(features)
+            f"feature {j}": np.bincount(codes, row, len(labels)) for j, row in enumerate(features)
         }
         totals[FREQUENCY] = np.bincount(codes, minlength=len(labels))
         frame = rows_of(place, {CLUSTER if CLUSTER in dataset else "bucket": labels}, totals)
         return frame[totals[FREQUENCY] > 0]
 
-    def _draws(self, random_key: RandomKey, at: int, place: int, count: int) -> Array:
-        """Return the number of draws (B,) that fall in one chunk's part of a cell."""
-        before, low, high, node = self.before[:, place], 0, len(self.before) - 1, 1
-        draws = np.full(count, before[-1])
+    def _cell_draws(self, cell: Cell, start: int, count: int) -> Array:
+        """Return the number of draws (B,) that fall in a cell."""
+        if not self.sizes_vary:
+            return np.full(count, self.before[-1, self.cells[cell]])
+        stratum = [place for other, place in self.cells.items() if other[2] == cell[2]]
+        random_key = self.random_key.children(stratum[0]).children(2).children(start)
+        before = np.append(0, self.before[-1, stratum].cumsum())
+        return self._halved(
+            random_key, before, stratum.index(self.cells[cell]), np.full(count, before[-1])
+        )
+
+    @staticmethod
+    def _halved(random_key: RandomKey, before: Array, at: int, draws: Array) -> Array:
+        """Return one part's share of some draws (B,), given the rows before each part."""
+        low, high, node = 0, len(before) - 1, 1
         while high - low > 1:
             half = (low + high) // 2
             share = (before[half] - before[low]) / (before[high] - before[low])
@@ -201,77 +238,19 @@ class _Pass:
         return draws
 
     def _resampled(
-        self, design: SamplingDesign, features: Array, at: int, place: int, resamples: range
+        self, design: SamplingDesign, features: Array, at: int, cell: Cell, resamples: range
     ) -> Array:
-        tiling, own = Tiling(design, all_vary=True), self.random_key.children(place)
-        inside, parts = own.children(0).children(at), []
+        place = self.cells[cell]
+        tiling, cell_key = Tiling(design, all_vary=True), self.random_key.children(place)
+        inside, parts = cell_key.children(0).children(at), []
         for start in range(resamples.start - resamples.start % _BLOCK, resamples.stop, _BLOCK):
             check_stop()
             stop = min(start + _BLOCK, resamples.stop)
-            draws = self._draws(own.children(1).children(start), at, place, stop - start)
-            address = tiling.tiles(inside, start, stop, draws[None])
-            parts.append(CountBatch(design, address).unit_sums(features)[:, 0])
-        return np.hstack(parts)[:, resamples.start % _BLOCK :]
-
-
-@dataclass(frozen=True, repr=False)
-class Streamed(Scheme):
-    """IID or Stratified, with the sums of large groups drawn from the stream."""
-
-    scheme: Scheme
-    sums: Sums
-
-    def __repr__(self) -> str:
-        return repr(self.scheme)
-
-    def plan(self, subject: Subject, random_key: RandomKey) -> Sampler:
-        dataset = subject.dataset
-        if self.sums.of(dataset) is None:
-            return self.scheme.plan(subject, random_key)
-        design = SamplingDesign.of(
-            dataset, dataset[STRATUM][0] if STRATUM in dataset else None, np.arange(dataset.size)
-        )
-        sampler = _Stored(self.scheme, subject, design, random_key)
-        sampler.sums, strata = self.sums, len(design.sizes)
-        sampler.state(
-            unit="row", df=dataset.count - strata, variance_ratio=1 - strata / dataset.count
-        )
-        if strata == 1:
-            sampler.state(
-                methods=sampler.terms.methods + FROM_INDEPENDENT_ROWS, assumes_independence=True
+            draws = self._cell_draws(cell, start, stop - start)
+            draws = self._halved(
+                cell_key.children(1).children(start), self.before[:, place], at, draws
             )
-        return sampler
-
-
-class _Stored(Sampler):
-    terms = Terms(
-        FROM_QUANTILES + FROM_JACKKNIFE,
-        ("expanded_bca", "expanded"),
-        nests=False,
-        setting=" on streamed data",
-    )
-    sums: Sums
-
-    def prepare(self, count: int, runner: Runner) -> None:
-        self.sums.prepare(count, runner)
-
-    def draw(self, start: int, stop: int) -> Batch:
-        sums = self.sums.of(self.design.dataset)
-        assert sums is not None
-        return _Summed(SamplingDesign.of(self.design.dataset), sums[:, None, start:stop])
-
-    @property
-    def batch_size(self) -> int:
-        return batch_size_for(2**18, self.subject.reading.width)
-
-
-class _Summed(Batch):
-    def __init__(self, design: SamplingDesign, sums: Array) -> None:
-        super().__init__(design, sums.shape[-1])
-        self._sums = sums
-
-    def sums(self, features: Array) -> Array:
-        return self._sums
-
-    def _weights(self) -> Array:
-        raise ValueError("The resamples of streamed data are sums; their rows are not kept.")
+            address = tiling.tiles(inside, start, stop, draws[None])
+            sums = CountBatch(design, address).unit_sums(features)[:, 0]
+            parts.append(np.vstack([sums, draws]) if self.sizes_vary else sums)
+        return np.hstack(parts)[:, resamples.start % _BLOCK :]

@@ -6,7 +6,7 @@ quantile, and are then identical, so that they merge.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,7 @@ class Windows:
         """Return the brackets of a column in one group, as rising pairs of edges."""
         import pandas as pd
 
-        if all(own is None for own in samples):
+        if all(sample is None for sample in samples):
             return np.array([-np.inf, np.inf])
         sample = pd.concat(samples)
         values, size = sample[key].to_numpy(), len(sample)
@@ -68,7 +68,7 @@ class Windows:
                 [max(0, int(q * size - reach)), min(size + 1, int(q * size + reach) + 1)]
             )
         edges: list[float] = []
-        for low, high in sorted(ordered[own].tolist() for own in brackets):
+        for low, high in sorted(ordered[ends].tolist() for ends in brackets):
             if edges and low <= edges[-1]:
                 edges[-1] = max(edges[-1], high)
             else:
@@ -87,29 +87,25 @@ class Windows:
         def work(_: Address, chunk: Any) -> Any:
             reader, dataset = chunk_reader.read(chunk)
             parts = [
-                _merged(reader, own, places[cell], edges[cell[:2]])
-                for cell, own in chunk_reader.cells(reader, dataset)
+                _merged(reader, part, places[cell], edges[cell[:2]])
+                for cell, part in chunk_reader.cells(reader, dataset)
             ]
             return joined(*parts) if parts else None
 
         # Only clusters leave rows that repeat from chunk to chunk in great numbers.
         frame = added(fold(work, lambda a, b: (added if CLUSTER in a else joined)(a, b)))
         columns = {key: frame[str(key)].to_numpy(np.float64) for key in self.levels}
-        dataset = dataset_of(frame, columns, first_pass)
-        return replace(
-            dataset,
-            previews={key: first_pass.pilot(own) for key, own in first_pass.groups().items()},
-        )
+        return dataset_of(frame, columns, first_pass)
 
 
 def _merged(reader: ColumnReader, dataset: Dataset, cell: int, edges: Mapping[Key, Array]) -> Any:
     """Return a cell's rows inside some bracket, and one row for each kind of the others."""
     inside = np.zeros(dataset.size, bool)
     kind: Array = np.zeros(dataset.size, np.uint8)
-    for key, own in edges.items():
+    for key, its_edges in edges.items():
         values = dataset[key][0]
-        passed: Array = np.zeros(dataset.size, np.min_scalar_type(len(own)))
-        for low, high in own.reshape(-1, 2):
+        passed: Array = np.zeros(dataset.size, np.min_scalar_type(len(its_edges)))
+        for low, high in its_edges.reshape(-1, 2):
             beyond = values >= high
             inside |= (values > low) & ~beyond
             passed += beyond
@@ -120,7 +116,9 @@ def _merged(reader: ColumnReader, dataset: Dataset, cell: int, edges: Mapping[Ke
     kept = np.flatnonzero(inside)
     examples, counts = _kinds(kind, ~inside)
     rows = np.r_[kept, examples]
-    keys = {str(key): _snapped(dataset[key][0, rows], own) for key, own in edges.items()}
+    keys = {
+        str(key): _snapped(dataset[key][0, rows], its_edges) for key, its_edges in edges.items()
+    }
     if CLUSTER in dataset:
         keys[CLUSTER] = labels[codes[rows]]
     return rows_of(cell, keys, {FREQUENCY: np.r_[np.ones(len(kept)), counts]})
@@ -130,7 +128,7 @@ def _kinds(kind: Array, wanted: Array) -> tuple[Array, Array]:
     """Return one wanted row of each kind that has any, and how many it has."""
     width = int(kind.max()) + 1
     if width <= 8:  # comparing bytes is far quicker than counting by index
-        masks = (wanted & (kind == own) for own in range(width))
+        masks = (wanted & (kind == code) for code in range(width))
         examples, counts = np.array([(mask.argmax(), np.count_nonzero(mask)) for mask in masks]).T
     else:
         examples, counts = np.zeros(width, np.intp), np.bincount(kind[wanted], minlength=width)

@@ -8,6 +8,7 @@ import numpy as np
 
 from restrap.schemes.base import Scheme
 from restrap.schemes.rows import IID
+from restrap.wording import worded
 
 
 def as_scheme(given: Any, default: Scheme = IID()) -> Scheme:  # noqa: B008
@@ -30,6 +31,4 @@ def as_seed(rng: Any) -> int:
     try:
         return int(np.random.default_rng(rng).integers(2**48))
     except (TypeError, ValueError) as error:
-        raise type(error)(
-            f"rng must be an integer of zero or more, a NumPy Generator or None, not {rng!r}."
-        ) from None
+        raise type(error)(worded(f"<<seed>>, not {rng!r}.")) from None

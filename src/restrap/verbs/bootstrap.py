@@ -4,16 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from restrap.data.dataset import FREQUENCY, Dataset
-from restrap.engine.loaded import Loaded
-from restrap.engine.resampling import Resampling
 from restrap.floating import quietly
-from restrap.result import Result
+from restrap.results.result import Result
 from restrap.schemes.base import Scheme
-from restrap.schemes.randomness import RandomKey
 from restrap.verbs.arguments import as_scheme
 from restrap.verbs.call import Call
-from restrap.verbs.groups import Keyed, by_group, stack_size
+from restrap.verbs.groups import Analysis, problems
 
 
 def bootstrap(
@@ -72,18 +68,4 @@ def bootstrap(
     call = Call(as_scheme(scheme), by, n_resamples, rng, workers, nan_policy, progress, precision)
     with quietly():
         loaded = call.load(data, statistic)
-        return call.result(Result, problems(call, loaded), loaded)
-
-
-def problems(call: Call, loaded: Loaded) -> list[Keyed]:
-    """Return the problem of the whole table, or those of its groups."""
-
-    def build(dataset: Dataset, random_key: RandomKey) -> list[Keyed]:
-        return [Keyed(Resampling(loaded.statistic, loaded.scheme, dataset, random_key))]
-
-    def most(rows: int) -> int:
-        if FREQUENCY in loaded.dataset:
-            return 1
-        return stack_size(loaded.statistic, loaded.scheme, rows, call.n_resamples)
-
-    return by_group(loaded.dataset, call.random_key, loaded.scheme, build, most)
+        return call.result(Result, problems(Analysis(loaded, n_resamples), call.random_key), loaded)

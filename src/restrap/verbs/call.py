@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from restrap.data.dataset import BY, FREQUENCY
-from restrap.engine.loaded import Loaded, Request
+from restrap.engine.gather import check_size, gather
+from restrap.engine.request import Loaded, Request
 from restrap.engine.runner import Runner
 from restrap.errors import BootstrapFailure, number_in, one_of, warn, whole_number
 from restrap.inference.diagnostics import UNDEFINED
-from restrap.inference.evidence import check_size, gather
-from restrap.result import Component, Result, Run
+from restrap.results.components import Component
+from restrap.results.result import Result, Run
 from restrap.schemes.base import Scheme
 from restrap.schemes.exhaustive import Exhaustive
 from restrap.schemes.randomness import RandomKey
@@ -22,6 +23,7 @@ from restrap.streams import load as streams
 from restrap.streams.readers import partitions
 from restrap.verbs.arguments import as_seed
 from restrap.verbs.groups import Keyed
+from restrap.wording import worded
 
 Kind = TypeVar("Kind", bound=Result)
 
@@ -42,7 +44,7 @@ class Call:
     precision: float | None = None
 
     def __post_init__(self) -> None:
-        self.n_resamples = whole_number("n_resamples", self.n_resamples, 2)
+        self.n_resamples = whole_number("<<n_resamples>>", self.n_resamples, 2)
         if self.precision is not None:
             number_in("precision", self.precision, 0, 1, "0.01 of the width")
         check_size(1, self.n_resamples)
@@ -54,7 +56,7 @@ class Call:
     def load(self, data: Any, statistic: Any, group: Any = None, *, whole: bool = False) -> Loaded:
         """Validate data in memory, or reduce data that are not."""
         if isinstance(self.scheme, Exhaustive) and not (self.by is None and group is None):
-            raise ValueError("Exhaustive() cannot be combined with by= or compare.")
+            raise ValueError(worded("Exhaustive() cannot be combined with <<by>> or compare."))
         request, pieces = (
             Request(statistic, self.scheme, self.by, group, self.nan_policy, whole),
             partitions(data),
@@ -70,44 +72,45 @@ class Call:
 
     def result(self, kind: type[Kind], keyed: Sequence[Keyed], loaded: Loaded) -> Kind:
         """Resample the problems, and key their figures."""
-        problems = [own.problem for own in keyed]
+        problems = [problem for problem, _ in keyed]
         if all(np.isnan(problem.estimate).all() for problem in problems):
             raise BootstrapFailure(problems[0].reason or UNDEFINED)
-        placed = [
-            (code or 0, Component(
-                None if code is None else loaded.levels[BY][code],
-                contrasts[j * len(contrasts) // len(problem.names)],
-                name,
-                part,
-                j * problem.stack + g,
-            ))
-            for part, (problem, codes, contrasts) in enumerate(keyed)
-            for g, code in enumerate(codes)
-            for j, name in enumerate(problem.names)
-        ]  # fmt: skip
-        components = [component for _, component in sorted(placed, key=lambda own: own[0])]
+        components = []
+        for part, (problem, labels) in enumerate(keyed):
+            stack = len(labels) // len(problem.names)
+            for k, (code, contrast) in enumerate(labels):
+                group = None if code is None else loaded.levels[BY][code]
+                components.append(
+                    Component(group, contrast, problem.names[k // stack], part, k, code)
+                )
+        components.sort(key=lambda component: component.code or 0)
         scalar = self.by is None and len(problems) == 1 and problems[0].scalar
         run = Run(
             self.seed, loaded.rows, loaded.omitted, self.scheme, loaded.library, self.runner.local
         )
-        result = kind(gather(problems, self.n_resamples, self.runner), components, scalar, run)
+        result = kind(
+            gather(problems, self.n_resamples, self.runner), problems, components, scalar, run
+        )
         return result if self.precision is None else self._refined(result, self.precision)
 
     def _refined(self, result: Kind, precision: float) -> Kind:
         """Add resamples until each end's Monte Carlo error is a small enough share of the width."""
         while True:
             shares = [
-                max(own["low_mc_error"], own["high_mc_error"]) / (own["high"] - own["low"])
-                for own in result.records()
-                if 0 < own["high"] - own["low"] < math.inf
+                max(record["low_mc_error"], record["high_mc_error"])
+                / (record["high"] - record["low"])
+                for record in result.records()
+                if 0 < record["high"] - record["low"] < math.inf
             ]
             worst, count = max(shares, default=0), result.n_resamples
             if worst <= precision and (shares or count >= 39):
                 return result
             if count >= MOST_FOR_PRECISION:
                 warn(
-                    f"After {count:,} resamples, the most that precision= draws, the Monte Carlo "
-                    f"error is {worst:.2g} of the width. Call extended(...) for more."
+                    worded(
+                        f"After {count:,} resamples, the most that <<precision>> draws, the Monte "
+                        f"Carlo error is {worst:.2g} of the width.<<extend>>"
+                    )
                 )
                 return result
             growth = min(max(1.1 * (worst / precision) ** 2, 1.5), 20)

@@ -1,32 +1,38 @@
 """Groups set against a baseline."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-from restrap.arrays import Array
-from restrap.data.dataset import CLUSTER, GROUP, STRATUM, Dataset
+from restrap.data.dataset import CLUSTER, GROUP, Dataset
 from restrap.data.members import concatenated
 from restrap.data.reader import Coded, ColumnReader
 from restrap.display.tables import label
-from restrap.engine.contrast import Contrast
+from restrap.engine.derived import Derived
 from restrap.engine.problem import Problem
-from restrap.engine.resampling import Resampling
+from restrap.engine.request import Loaded
 from restrap.errors import one_of, unknown
 from restrap.floating import quietly
-from restrap.models.base import Model
-from restrap.result import Result
+from restrap.results.result import Result
 from restrap.schemes.base import Scheme
 from restrap.schemes.randomness import RandomKey
-from restrap.schemes.wild import Wild
-from restrap.statistics.base import Statistic
-from restrap.statistics.within import Against
+from restrap.statistics import graph
+from restrap.statistics.graph import Collection, Input, Statistic, Within, each_reducer, pinned
+from restrap.statistics.program import Program
 from restrap.streams.readers import labelled
 from restrap.verbs.arguments import as_scheme
 from restrap.verbs.call import Call
-from restrap.verbs.groups import Keyed, by_group, unusable
+from restrap.verbs.groups import (
+    Analysis,
+    Keyed,
+    are_linked,
+    problems,
+    spanning_clusters,
+    with_joint_strata,
+)
+from restrap.wording import worded
 
 _LABELS = "restrap group"
 _SYMBOLS = {"difference": "-", "ratio": "/"}
@@ -51,7 +57,8 @@ def compare(
     """Compare a statistic in each group with its value in a baseline group.
 
     Each group is resampled on its own. Under `Cluster`, a cluster that lies in one group is drawn
-    within it, and clusters that span groups are drawn once, for all groups together.
+    within it, and clusters that span groups are drawn once, for all groups together. So
+    are the rows behind a total, since the groups' sizes are then part of what is compared.
 
     Parameters
     ----------
@@ -100,13 +107,8 @@ def compare(
             raise ValueError(
                 "Every row of some group has a missing value or a weight of zero; leave it out."
             )
-        plan = Comparison(levels, list(present), baseline, _SYMBOLS[contrast])
-
-        def build(dataset: Dataset, random_key: RandomKey) -> list[Keyed]:
-            return _problems(plan, loaded.statistic, loaded.scheme, dataset, random_key)
-
-        keyed = by_group(loaded.dataset, call.random_key, call.scheme, build, lambda rows: 1)
-        return call.result(Result, keyed, loaded)
+        comparison = Comparison(loaded, list(present), baseline, _SYMBOLS[contrast])
+        return call.result(Result, problems(comparison, call.random_key), loaded)
 
 
 def _joined(groups: Any) -> tuple[Any, Coded]:
@@ -116,108 +118,147 @@ def _joined(groups: Any) -> tuple[Any, Coded]:
             'compare takes a dict of two or more groups, such as {"control": a, "treated": b}, '
             "or a table with group= naming its column of labels."
         )
-    sources = []
+    readers = []
     for name, data in groups.items():
         try:
-            sources.append(ColumnReader(data))
+            readers.append(ColumnReader(data))
         except ValueError as error:
             raise ValueError(f"In group {name!r}: {error}") from None
-    if len({len(reader.members) for reader in sources}) > 1:
+    if len({len(reader.members) for reader in readers}) > 1:
         raise ValueError("The groups must have the same columns.")
-    members = zip(*(reader.members for reader in sources), strict=True)
-    codes = np.arange(len(sources), dtype=np.min_scalar_type(len(sources)))
-    sizes = [reader.size for reader in sources]
+    members = zip(*(reader.members for reader in readers), strict=True)
+    codes = np.arange(len(readers), dtype=np.min_scalar_type(len(readers)))
+    sizes = [reader.size for reader in readers]
     return tuple(map(concatenated, members)), Coded(codes.repeat(sizes), list(groups))
 
 
-class Comparison:
-    """Which groups are set against which."""
+class Comparison(Analysis):
+    """What to do in each by-group: to set some groups against a baseline."""
 
-    def __init__(self, levels: list[Any], present: list[int], baseline: Any, symbol: str) -> None:
-        known = [levels[code] for code in present]
+    def __init__(self, loaded: Loaded, present: list[int], baseline: Any, symbol: str) -> None:
+        self.loaded, self._levels, self._symbol = loaded, loaded.levels[GROUP], symbol
+        known = [self._levels[code] for code in present]
         if len(known) < 2:
             raise ValueError(f"compare needs two or more groups, and there is only {known[0]!r}.")
         if baseline is not None and baseline not in known:
             raise unknown("baseline", baseline, known)
-        self.baseline = present[0 if baseline is None else known.index(baseline)]
-        self.others = [code for code in present if code != self.baseline]
-        self.symbol, self._levels = symbol, levels
+        self._baseline = present[0 if baseline is None else known.index(baseline)]
+        self._contrasts = {
+            code: f"{label(self._levels[code])} {symbol} {label(self._levels[self._baseline])}"
+            for code in present
+            if code != self._baseline
+        }
 
-    def codes(self, present: Any) -> list[int]:
-        """Return the baseline's code, then those of the other groups that are present."""
-        codes = [code for code in (self.baseline, *self.others) if code in present]
-        if codes[0] != self.baseline or len(codes) < 2:
-            raise ValueError(
-                self._absent(self.others[0] if codes[0] == self.baseline else self.baseline)
-            )
-        return codes
+    def stack_size(self, n_rows: int) -> int:
+        return 1
 
     def _absent(self, code: int) -> str:
         return f"The group {self._levels[code]!r} has no rows here."
 
-    def keyed(self, problem: Problem, codes: Sequence[int]) -> list[Keyed]:
-        """Name a problem's contrasts, and give a reason for those that it lacks."""
-
-        def name(code: int) -> str:
-            return f"{label(self._levels[code])} {self.symbol} {label(self._levels[self.baseline])}"
-
-        names = problem.names[: len(problem.names) // len(codes[1:])]
-        return [Keyed(problem, contrasts=list(map(name, codes[1:])))] + [
-            Keyed(
-                unusable(names, 0, problem.terms.scheme, self._absent(code)), contrasts=[name(code)]
+    def _groups(self, dataset: Dataset) -> tuple[Statistic, dict[int, Dataset]]:
+        """Return the statistic as the baseline pins it, and the groups, the baseline first."""
+        parts = dataset.parts(dataset[GROUP][0])
+        groups = {code: parts[code] for code in (self._baseline, *self._contrasts) if code in parts}
+        if self._baseline not in groups or len(groups) < 2:
+            raise ValueError(
+                self._absent(
+                    next(iter(self._contrasts)) if self._baseline in groups else self._baseline
+                )
             )
-            for code in self.others
-            if code not in codes
+        statistic = each_reducer(self.loaded.statistic, lambda reducer: reducer.pooled(dataset))
+        # A function that fails on some group should say so now.
+        statistic, *_ = [pinned(statistic, group) for group in groups.values()]
+        return statistic, groups
+
+    def _contrast(self, group: Statistic, baseline: Statistic) -> Statistic:
+        return graph.contrast(group, baseline, is_ratio=self._symbol == "/")
+
+    def graph(self, dataset: Dataset) -> tuple[Statistic, Sequence[str | None]]:
+        statistic, groups = self._groups(dataset)
+        baseline, *others = (Within(statistic, GROUP, code) for code in groups)
+        contrasts = tuple(self._contrast(other, baseline) for other in others)
+        return Collection(contrasts), [self._contrasts[code] for code in list(groups)[1:]]
+
+    def lacking(self, names: Sequence[str], contrasts: Sequence[str | None]) -> list[Keyed]:
+        present = set(contrasts)
+        return [
+            Keyed(
+                Problem.unusable(names, 0, self.loaded.scheme, self._absent(code)),
+                [(None, name)] * len(names),
+            )
+            for code, name in self._contrasts.items()
+            if name not in present
         ]
 
+    def with_joint_strata(self, dataset: Dataset) -> Dataset:
+        return with_joint_strata(self.loaded, dataset, GROUP)
 
-def _problems(
-    plan: Comparison, statistic: Statistic, scheme: Scheme, dataset: Dataset, random_key: RandomKey
-) -> list[Keyed]:
-    parts = dataset.parts(dataset[GROUP][0])
-    codes = plan.codes(parts)
-    datasets = [parts[code] for code in codes]
-    if (
-        isinstance(statistic, Model) and statistic.formula
-    ):  # a coefficient must mean the same in every group
-        statistic = statistic.pinned(dataset)
-    # A function that fails on some group should say so now; the baseline fixes the names.
-    statistic, *_ = [statistic.pinned(own) for own in datasets]
-    strata = _joint_strata(dataset)
-    if strata is not None:
-        if isinstance(scheme, Wild):
+    def apart(self, dataset: Dataset, random_key: RandomKey) -> list[Keyed]:
+        if self.loaded.scheme.theory == "wild" and spanning_clusters(dataset, GROUP):
             raise ValueError(
-                "compare cannot use rs.Wild() with clusters that span its groups. Use "
-                "rs.Cluster(...), or fit one model with an interaction, such as y ~ x * group."
+                worded(
+                    "compare cannot use <<wild>> with clusters that span its groups. Use "
+                    "<<cluster>>, or fit one model with an interaction, such as y ~ x * group."
+                )
             )
-        dataset = replace(dataset, columns={**dataset.columns, STRATUM: strata})
-        problem = Resampling(Against(statistic, codes, plan.symbol), scheme, dataset, random_key)
-        problem.unpaired_clusters = _unpaired_clusters(dataset, len(codes))
-        return plan.keyed(problem, codes)
-    groups = [
-        Resampling(statistic, scheme, own, random_key.children(code))
-        for code, own in zip(codes, datasets, strict=True)
-    ]
-    return plan.keyed(Contrast(groups, plan.symbol, codes, dataset[GROUP][0]), codes)
+        plan = self._linked if are_linked(self.loaded, dataset, GROUP) else self._independent
+        problem, contrasts = plan(dataset, random_key)
+        width = len(problem.names) // len(contrasts)
+        labels = [(None, contrast) for contrast in contrasts for _ in range(width)]
+        return [Keyed(problem, labels), *self.lacking(problem.names[:width], contrasts)]
+
+    def _linked(
+        self, dataset: Dataset, random_key: RandomKey
+    ) -> tuple[Problem, Sequence[str | None]]:
+        statistic, contrasts = self.graph(dataset)
+        problem = self.loaded.plan(
+            statistic, self.loaded.scheme, self.with_joint_strata(dataset), random_key
+        )
+        problem.sampling = problem.sampling._replace(is_contrast=True)
+        if CLUSTER in dataset:
+            problem.unpaired_clusters = _unpaired_clusters(dataset, 1 + len(contrasts))
+        return problem, contrasts
+
+    def _independent(
+        self, dataset: Dataset, random_key: RandomKey
+    ) -> tuple[Problem, Sequence[str | None]]:
+        statistic, groups = self._groups(dataset)
+        codes = list(groups)
+        sources = [
+            self.loaded.plan(statistic, self.loaded.scheme, group, random_key.children(code))
+            for code, group in groups.items()
+        ]
+        names = list(sources[0].names)
+        inputs = [Input(j) for j in range(len(names) * len(sources))]
+        outputs = [
+            self._contrast(inputs[j], inputs[j % len(names)])
+            for j in range(len(names), len(inputs))
+        ]
+        problem = Derived(
+            sources,
+            Program(outputs),
+            names * (len(sources) - 1),
+            lambda s: dataset.rows_with(GROUP, codes[s]),
+        )
+        problem.scalar = sources[0].scalar and len(sources) == 2
+        problem.scheme = _by_group(
+            {self._levels[code]: source.scheme for code, source in zip(codes, sources, strict=True)}
+        )
+        problem.sampling = problem.sampling._replace(scheme=str(problem.scheme))
+        return problem, [self._contrasts[code] for code in codes[1:]]
 
 
-def _joint_strata(dataset: Dataset) -> Array | None:
-    """If some clusters span groups, give strata: one for those, and one for each group's own."""
-    if CLUSTER not in dataset:
-        return None
-    groups, clusters = dataset[GROUP][0].astype(np.intp), dataset[CLUSTER][0]
-    given = dataset[STRATUM][0] if STRATUM in dataset else 0
-    if STRATUM in dataset:
-        clusters = np.unique(given * (clusters.max() + 1) + clusters, return_inverse=True)[1]
-    some_group = np.zeros(clusters.max() + 1, np.intp)
-    some_group[clusters] = groups
-    spans = np.bincount(clusters, groups != some_group[clusters]) > 0
-    if not spans.any():
-        return None
-    kind = np.where(spans, 0, some_group + 1)
-    # A stratum of one cluster would add no variance, so such a cluster is drawn with the rest.
-    kind[(np.bincount(kind[np.unique(clusters)], minlength=kind.max() + 1) == 1)[kind]] = 0
-    return given * (kind.max() + 1) + kind[clusters]
+def _by_group(schemes: Mapping[Any, Scheme]) -> Scheme:
+    """Return a scheme that shows each group's value of whatever was tuned to it."""
+    first = next(iter(schemes.values()))
+    differing = {}
+    for name in (field.name for field in fields(first) if field.init):
+        values = {group: getattr(scheme, name) for group, scheme in schemes.items()}
+        if any(
+            v is not getattr(first, name) and v != getattr(first, name) for v in values.values()
+        ):
+            differing[name] = values
+    return first.filled_in(**differing)
 
 
 def _unpaired_clusters(dataset: Dataset, groups: int) -> int:

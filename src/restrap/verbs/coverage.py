@@ -11,27 +11,29 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.data.dataset import BY, stacked
 from restrap.data.reader import ColumnReader
-from restrap.engine.loaded import Loaded
+from restrap.engine.request import Loaded
 from restrap.engine.resampling import Resampling
-from restrap.engine.runner import Runner, spans
+from restrap.engine.runner import Runner
 from restrap.errors import BootstrapFailure, listing, whole_number
 from restrap.inference.analysis import check_level
 from restrap.inference.auto import check_method
 from restrap.models.base import Model
 from restrap.models.estimator import is_estimator
-from restrap.result import Result
+from restrap.results.result import Result
+from restrap.results.study import Study
 from restrap.schemes.base import Scheme
 from restrap.schemes.blocks import Blocks
-from restrap.schemes.randomness import RandomKey
+from restrap.schemes.randomness import RandomKey, spans
 from restrap.schemes.sieve import Sieve
+from restrap.statistics.graph import has_domains
 from restrap.streams.load import read_whole
 from restrap.streams.readers import partitions
-from restrap.study import Study
 from restrap.verbs.arguments import as_scheme, as_seed
 from restrap.verbs.bootstrap import bootstrap
 from restrap.verbs.call import Call
-from restrap.verbs.groups import Keyed, stack_size
+from restrap.verbs.groups import keyed, stack_size
 from restrap.verbs.regression import regression
+from restrap.wording import worded
 
 Generate = Callable[[np.random.Generator, int], Any]
 Results = Iterator[tuple[Result, list[str]]]  # with the names of one trial's components
@@ -97,12 +99,14 @@ def coverage(
     >>> bool(basic < 0.89 and auto > 0.92)
     True
     """
-    sizes = [whole_number("n", own, 2) for own in np.ravel(n).tolist()]
-    names = [check_method(own) for own in ([methods] if isinstance(methods, str) else methods)]
+    sizes = [whole_number("n", size, 2) for size in np.ravel(n).tolist()]
+    names = [check_method(name) for name in ([methods] if isinstance(methods, str) else methods)]
     if not sizes or not names:
         raise ValueError("n and methods must each hold at least one entry.")
-    if max(whole_number("n_trials", n_trials, 1) * len(sizes) * len(names), *sizes) > _MOST:
-        raise ValueError(f"A study's limits are {_MOST:,} intervals and rows; lower n_trials or n.")
+    if max(whole_number("<<n_trials>>", n_trials, 1) * len(sizes) * len(names), *sizes) > _MOST:
+        raise ValueError(
+            worded(f"A study's limits are {_MOST:,} intervals and rows; lower <<n_trials>> or n.")
+        )
     is_model = (
         isinstance(statistic, Model) or is_estimator(statistic) or "~" in str(statistic)[:200]
     )
@@ -155,11 +159,13 @@ def _generator(population: Any, scheme: Scheme | None) -> Generate:
     if callable(population):
         return population
     if isinstance(scheme, Blocks | Sieve) or any(
-        getattr(scheme, own, None) is not None for own in ("labels", "cluster")
+        getattr(scheme, name, None) is not None for name in ("labels", "cluster")
     ):
         raise ValueError(
-            f"A data set's rows are drawn independently, which loses what {scheme} keeps. "
-            "Pass a function (rng, n) that makes such data."
+            worded(
+                f"A data set's rows are drawn independently, which loses what {scheme} keeps. "
+                "<<generator>> that makes such data."
+            )
         )
     reader = ColumnReader(population)
 
@@ -174,11 +180,13 @@ def _truth(population: Any, statistic: Any, analyse: Callable[..., Result]) -> A
     if hasattr(population, "rvs") and statistic in ("mean", "median", "std", "var"):
         if not np.isfinite(truth := getattr(population, statistic)()):
             raise ValueError(
-                f"This population has no finite {statistic}; give truth= to study it anyway."
+                worded(
+                    f"This population has no finite {statistic}; give <<truth>> to study it anyway."
+                )
             )
         return truth
     if callable(population) or hasattr(population, "rvs") or hasattr(population, "icdf"):
-        raise ValueError("Give truth=, the statistic's value in the population.")
+        raise ValueError(worded("Give <<truth>>, the statistic's value in the population."))
     result = analyse(population, statistic)
     return dict(zip(result.names, np.ravel(result.estimate), strict=True))
 
@@ -197,9 +205,9 @@ class _Trials:
     simultaneous: bool
 
     def _call(self) -> Call:
-        own = self.keywords
-        policy = own.get("nan_policy", "raise")
-        return Call(as_scheme(own["scheme"]), None, own["n_resamples"], 0, 1, policy, False)
+        given = self.keywords
+        policy = given.get("nan_policy", "raise")
+        return Call(as_scheme(given["scheme"]), None, given["n_resamples"], 0, 1, policy, False)
 
     def stack_size(self, data: Any) -> int:
         """Return the number of trials like this one that can be analysed as one stack."""
@@ -211,15 +219,17 @@ class _Trials:
             return 1
         call = self._call()
         loaded = call.load(data, self.statistic)
-        return stack_size(loaded.statistic, call.scheme, loaded.rows, call.n_resamples)
+        return stack_size(
+            loaded.statistic, call.scheme, loaded.dataset, loaded.rows, call.n_resamples
+        )
 
     def run(self, random_key: RandomKey, size: int, trials: range) -> dict[str, Array]:
         random_keys = [random_key.children(trial) for trial in trials]
         first = self.generate(random_keys[0].generator(0), size)
         most = self.stack_size(first)
         samples = (
-            self.generate(own.generator(0), size) if j else first
-            for j, own in enumerate(random_keys)
+            self.generate(key.generator(0), size) if j else first
+            for j, key in enumerate(random_keys)
         )
         outcomes: dict[str, list[Array]] = {}
         results = (
@@ -228,9 +238,9 @@ class _Trials:
             else self._singles(samples, random_keys)
         )
         for result, names in results:
-            for name, own in self._judged(result, names).items():
-                outcomes.setdefault(name, []).append(own)
-        return {name: np.concatenate(own) for name, own in outcomes.items()}
+            for name, judged in self._judged(result, names).items():
+                outcomes.setdefault(name, []).append(judged)
+        return {name: np.concatenate(parts) for name, parts in outcomes.items()}
 
     def _singles(self, samples: Iterator[Any], random_keys: list[RandomKey]) -> Results:
         for data, random_key in zip(samples, random_keys, strict=True):
@@ -249,22 +259,28 @@ class _Trials:
         for data, random_key in zip(samples, random_keys, strict=True):
             loaded = call.load(data, self.statistic)
             # These facts about a column choose the method, so they must not leak between trials.
-            facts = [(own.binary, own.low >= 0) for own in loaded.dataset.profiles.values()]
-            alike.setdefault((loaded.rows, *facts), []).append((loaded, random_key))
+            facts = [(p.binary, p.low >= 0) for p in loaded.dataset.profiles.values()]
+            is_alone = has_domains(loaded.statistic, loaded.dataset)
+            alike.setdefault((is_alone and len(alike) + 1, loaded.rows, *facts), []).append(
+                (loaded, random_key)
+            )
         for members in alike.values():
             for first in range(0, len(members), most):
-                loads, own = zip(*members[first : first + most], strict=True)
-                table, keys = (
-                    stacked([each.dataset for each in loads]),
-                    np.concatenate([s.keys for s in own]),
+                loads, its_keys = zip(*members[first : first + most], strict=True)
+                datasets, keys = (
+                    [loaded.dataset for loaded in loads],
+                    [key.keys for key in its_keys],
                 )
-                problem, codes = (
-                    Resampling(loads[0].statistic, call.scheme, table, RandomKey(keys)),
-                    range(len(keys)),
+                problem = Resampling(
+                    loads[0].statistic,
+                    call.scheme,
+                    stacked(datasets),
+                    RandomKey(np.concatenate(keys)),
                 )
+                codes = list(range(len(keys)))
                 try:
                     result = call.result(
-                        Result, [Keyed(problem, codes)], replace(loads[0], levels={BY: [*codes]})
+                        Result, [keyed(problem, codes)], replace(loads[0], levels={BY: codes})
                     )
                 except BootstrapFailure:
                     continue
@@ -305,11 +321,11 @@ def _tallied(
 ) -> Iterator[dict[str, Any]]:
     for name in dict.fromkeys(name for part in parts for name in part):
         outcomes = np.concatenate([part[name] for part in parts if name in part])
-        for method, own in zip(methods, outcomes.transpose(1, 0, 2), strict=True):
-            below, above, refused, warned = own[:, :4].sum(axis=0).tolist()
-            refused += n_trials - len(own)
+        for method, trials in zip(methods, outcomes.transpose(1, 0, 2), strict=True):
+            below, above, refused, warned = trials[:, :4].sum(axis=0).tolist()
+            refused += n_trials - len(trials)
             covered = (n_trials - below - above - refused) / n_trials
-            widths = own[own[:, 2] == 0, 4]
+            widths = trials[trials[:, 2] == 0, 4]
             yield {
                 "n": size,
                 "name": name,

@@ -1,0 +1,261 @@
+"""Functions of other problems' components: contrasts of independent groups, and `apply`."""
+
+import itertools
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.design import IndexPairs
+from restrap.engine.alterations import check_same
+from restrap.engine.problem import Problem
+from restrap.engine.runner import Runner
+from restrap.inference.findings import Findings
+from restrap.inference.jackknife import LeftOut
+from restrap.inference.null_test import LINK_GAPS, NullTest
+from restrap.statistics.delta import Linearised, stacked
+from restrap.statistics.dual import Dual, gradient
+from restrap.statistics.program import Program
+from restrap.statistics.traits import Exact, Traits
+
+
+class Derived(Problem):
+    """A program whose inputs are the components of independent sources, laid end to end.
+
+    rows(s) returns the rows of the data that source s holds, where that is known.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[Problem],
+        program: Program,
+        names: Sequence[str],
+        rows: Callable[[int], Array] | None = None,
+    ) -> None:
+        self._sources, self._program, self.names, self._rows = sources, program, names, rows
+        self._homes = [(s, j) for s, source in enumerate(sources) for j in range(len(source.names))]
+        self._input_traits = [traits for source in sources for traits in source.traits]
+        self._estimates = np.concatenate([source.estimate for source in sources])
+        self.estimate = self._outputs([source.estimate[:, None] for source in sources])[:, 0]
+        self.has_data = all(source.has_data for source in sources)
+        self.traits = list(
+            map(self._traits_of, program.traits(self._input_traits), program.inputs_read)
+        )
+        first = sources[0]
+        self.scheme, self.n_resamples, self.is_ordered = (
+            first.scheme,
+            first.n_resamples,
+            first.is_ordered,
+        )
+        self.work = sum(source.work for source in sources)
+        self.batch_size = min(source.batch_size for source in sources)
+        self.seconds = program.seconds + sum(source.seconds for source in sources)
+        self.reason = next((source.reason for source in sources if source.reason), "")
+        samplings = [source.sampling for source in sources]
+        # A scheme's theory can depend on how it was tuned; a plain subsample's holds for all.
+        self.sampling = max(samplings, key=lambda s: (s.kind == "subsample", s.is_summed))._replace(
+            n_rows=sum(s.n_rows for s in samplings),
+            is_simple=all(s.is_simple for s in samplings),
+            lost_shares=(
+                min(s.lost_shares[0] for s in samplings),
+                max(s.lost_shares[1] for s in samplings),
+            ),
+            lone_strata=sum(s.lone_strata for s in samplings),
+            is_contrast=len(sources) > 1 or first.sampling.is_contrast,
+            is_invertible=False,
+        )
+        if len(sources) > 1:
+            details = {
+                name: [s.details.get(name) for s in samplings] for name in first.sampling.details
+            }
+            self.sampling = self.sampling._replace(details=details)
+        elif first.sampling.is_invertible and self.has_data and not self.reason:
+            self._combinations = _single_indices(program, first.estimate, first.replicates(0, 50))
+            self.sampling = self.sampling._replace(is_invertible=self._combinations is not None)
+
+    def _traits_of(self, traits: Traits, inputs: list[int]) -> Traits:
+        """Count an output's rows. Only the data give the correlation of one source's inputs."""
+        rows = {self._homes[j][0]: self._input_traits[j].n_rows for j in inputs}
+        has_error = traits.has_error and (self.has_data or len(rows) == len(inputs))
+        return traits._replace(n_rows=max(traits.n_rows, sum(rows.values())), has_error=has_error)
+
+    def _outputs(self, by_source: Sequence[Array]) -> Array:
+        inputs = list(itertools.chain.from_iterable(by_source))
+        return stacked(self._program.values(inputs), inputs[0].shape)
+
+    def check_unchanged(self) -> None:
+        for source in self._sources:
+            source.check_unchanged()
+        if self._program.seconds:
+            inputs = [source.estimate[:, None] for source in self._sources]
+            check_same(self.estimate, *(self._outputs(inputs)[:, 0] for _ in range(2)))
+
+    def prepare(self, count: int, runner: Runner) -> None:
+        for source in self._sources:
+            source.prepare(count, runner)
+
+    def replicates(self, start: int, stop: int) -> Array:
+        return self._outputs(
+            [source.adjusted(source.replicates(start, stop)) for source in self._sources]
+        )
+
+    def drawn(self, start: int, stop: int) -> Callable[[], Array]:
+        rests = [(source, source.drawn(start, stop)) for source in self._sources]
+        return lambda: self._outputs([source.adjusted(rest()) for source, rest in rests])
+
+    def _linearised(
+        self, of: Callable[[Problem, IndexPairs], Linearised], pairs: IndexPairs
+    ) -> Linearised:
+        wanted: list[dict[tuple[int, int], tuple[int, int]]] = [{} for _ in self._sources]
+        for pair in self._program.input_pairs(pairs) if self.has_data else ():
+            (s, i), (t, j) = (self._homes[index] for index in pair)
+            if s == t:
+                wanted[s][pair] = i, j
+        values: list[Array] = []
+        errors: list[Array] = []
+        correlations: dict[tuple[int, int], Array] = {}
+        for source, its_pairs in zip(self._sources, wanted, strict=True):
+            found = of(source, tuple(its_pairs.values()))
+            values.extend(found.values)
+            errors.extend(found.errors)
+            correlations.update(zip(its_pairs, found.correlations, strict=True))
+        return self._program.linearised(values, errors, correlations, pairs)
+
+    def linearised(self, start: int, stop: int, pairs: IndexPairs = ()) -> Linearised:
+        def of(source: Problem, its_pairs: IndexPairs) -> Linearised:
+            found = source.linearised(start, stop, its_pairs)
+            return found._replace(values=source.adjusted(found.values))
+
+        return self._linearised(of, pairs)
+
+    def linearised_data(self, pairs: IndexPairs = ()) -> Linearised:
+        return self._linearised(lambda source, its_pairs: source.linearised_data(its_pairs), pairs)
+
+    def nested(self, start: int, stop: int, count: int) -> Array:
+        return self._outputs([source.nested(start, stop, count) for source in self._sources])
+
+    def nested_in_data(self, count: int) -> Array:
+        return self._outputs([source.nested_in_data(count) for source in self._sources])
+
+    def null_test(self, count: int, runner: Runner, mix: Array | None = None) -> NullTest | None:
+        assert self._combinations is not None
+        slopes, link = self._combinations
+        test = self._sources[0].null_test(count, runner, slopes)
+        assert test is not None
+        return test._replace(
+            estimate=self.estimate,
+            link=link(test.unit * np.sqrt(test.observed)[:, None] * LINK_GAPS),
+        )
+
+    def leave_out(self, runner: Runner, count: int | None) -> list[LeftOut]:
+        readers: list[list[int]] = [[] for _ in self._homes]
+        for output, inputs in enumerate(self._program.inputs_read):
+            for j in inputs:
+                readers[j].append(output)
+        estimates, samples, first = dict(enumerate(self._estimates)), [], 0
+        for s, source in enumerate(self._sources):
+            for sample in source.leave_out(runner, count):
+                figures = range(len(source.names)) if sample.figures is None else sample.figures
+                changed = {first + j: row for j, row in zip(figures, sample.values, strict=True)}
+                # Only the outputs that these units bear on are kept, so many groups cost no more.
+                if outputs := sorted({output for j in changed for output in readers[j]}):
+                    values = self._program.only(outputs).values(ChainMap(changed, estimates))
+                    rows = self._rows(s) if self._rows and count is None else None
+                    values_of = stacked(values, sample.values.shape[1:])
+                    samples.append(
+                        sample._replace(values=values_of, figures=np.array(outputs), rows=rows)
+                    )
+            first += len(source.names)
+        return samples
+
+    def partly_resampled(self, count: int) -> Array:
+        return self._outputs([source.partly_resampled(count) for source in self._sources])
+
+    def exact(self) -> Sequence[Exact | None]:
+        facts = [fact for source in self._sources for fact in source.exact()]
+        return self._program.exact(facts, self._input_traits, [s for s, _ in self._homes])
+
+    def _combined(self, errors: Sequence[Array]) -> Array:
+        """Carry independent errors of the inputs through the program."""
+        inputs = self._estimates[:, None], np.concatenate(errors)[:, None]
+        return self._program.linearised(*inputs, {}, ()).errors[:, 0]
+
+    @property
+    def error_between_bags(self) -> Array | None:  # type: ignore[override]
+        errors: list[Any] = [source.error_between_bags for source in self._sources]
+        return None if any(error is None for error in errors) else self._combined(errors)
+
+    def pull_of_extremes(self) -> Array:
+        return self._combined(
+            [np.zeros(len(s.names)) + s.pull_of_extremes() for s in self._sources]
+        )
+
+    def values_reached(self) -> Array:
+        lowest, highest = np.hstack([source.values_reached() for source in self._sources])
+        inputs = [
+            traits._replace(low=low, high=high, positive=low >= 0) if traits.opaque else traits
+            for traits, low, high in zip(self._input_traits, lowest, highest, strict=True)
+        ]
+        return np.array([(traits.low, traits.high) for traits in self._program.traits(inputs)]).T
+
+    def effective_units(self) -> Array:
+        inputs = np.concatenate(
+            [np.zeros(len(s.names)) + s.effective_units() for s in self._sources]
+        )
+        return np.array([inputs[read].min() for read in self._program.inputs_read])
+
+    def inherited(self) -> Findings:
+        by_source = [source.inherited() for source in self._sources]
+        if not any(by_source):
+            return {}
+        inputs = [by_source[s].get(j, []) for s, j in self._homes]
+        return {
+            k: [f for j in read for f in inputs[j]]
+            for k, read in enumerate(self._program.inputs_read)
+        }
+
+    def columns(self) -> Iterator[Array]:
+        return itertools.chain.from_iterable(source.columns() for source in self._sources)
+
+    def failure(self, replicate: int) -> Exception | None:
+        return next(filter(None, (source.failure(replicate) for source in self._sources)), None)
+
+
+def _single_indices(
+    program: Program, estimate: Array, replicates: Array
+) -> tuple[Array, Callable[[Array], Array]] | None:
+    """If each output rises with one linear combination of the inputs, return those and the link.
+
+    A test of such an output, b[1] or exp(b[1]) say, is a test of the combination.
+    """
+    errors = np.nan_to_num(np.nanstd(replicates, axis=1))
+    outputs = program.values(
+        [Dual(estimate[j : j + 1], {j: errors[j]}) for j in range(len(errors))]
+    )
+    # For one standard error of each input.
+    rises = np.nan_to_num(
+        [[np.sum(gradient(y).get(j, 0)) for j in range(len(errors))] for y in outputs]
+    )
+    slopes, lengths = np.nan_to_num(rises / errors), np.linalg.norm(rises, axis=1, keepdims=True)
+    paths = np.nan_to_num(rises / lengths**2) * errors  # each raises its combination by 1
+
+    def link(changes: Array) -> Array:
+        """Return the outputs (c, m) after changes (c, m) in their combinations."""
+        rows = [
+            program.only([k]).values(estimate[:, None] + path[:, None] * change)[0]
+            for k, (path, change) in enumerate(zip(paths, changes, strict=True))
+        ]
+        values = stacked(rows, changes.shape[1:])
+        # Python's own functions raise an error where NumPy's overflow to infinity.
+        has_overflowed = np.isnan(values) & (np.fmax.accumulate(values, axis=1) > 1e30)
+        return np.where(has_overflowed, np.inf, values).clip(-1e300, 1e300)
+
+    linked = link(slopes @ np.nan_to_num(replicates - estimate[:, None]))
+    actual = stacked(program.values(replicates), replicates.shape[1:])
+    is_rising = (np.diff(link(lengths * LINK_GAPS[::100]), axis=1) >= 0).all()
+    is_linked = (
+        lengths.all() and is_rising and np.allclose(linked, actual, rtol=0, atol=1e-4 * lengths)
+    )
+    return (slopes, link) if is_linked else None

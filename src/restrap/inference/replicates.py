@@ -1,0 +1,195 @@
+"""Plain arrays from which every interval, test and table follows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.inference.findings import Findings
+from restrap.inference.jackknife import Influence, LeftOut
+from restrap.inference.null_test import NullTest
+from restrap.inference.quantiles import Sorted
+from restrap.inference.theory import Sampling, Theory
+from restrap.statistics.traits import Exact, Traits
+
+
+class StandardErrors(NamedTuple):
+    """Those within each resample (K, B), and the estimate's (K,) by the same rule."""
+
+    resamples: Array
+    estimate: Array
+    values: Array | None = None  # (K, B) the replicates that they go with, unless the usual ones
+
+
+@dataclass(eq=False, repr=False)
+class Replicates:
+    """K = c × G figures: c components of a statistic, each on G data sets.
+
+    The optional fields are there if the default interval needs them, or once a method has.
+    """
+
+    names: Sequence[str]
+    traits: Sequence[Traits]
+    sampling: Sampling
+    estimate: Array  # (K,)
+    raw: Array  # (K, B) the statistic on each resample; NaN where it failed
+    centre: Array | None = None  # (K,) what the replicates estimate, if not the estimate
+    scale: Any = 1.0  # takes their spread to the estimate's
+    reason: str = ""  # why nothing could be computed
+    exact: Sequence[Exact | None] = ()
+    partly_resampled: Array | None = None  # (K, b) they vary by what strata leave out
+    left_out: list[LeftOut] | None = None
+    by_formula: StandardErrors | None = None
+    by_nesting: StandardErrors | None = None
+    inner_levels: Array | None = None  # (K, B) shares of inner replicates below the estimate
+    null_test: NullTest | None = None
+    apparent_range: Array | None = None  # (2, K) of a user's function: −1, 0, 1 or infinite
+    findings: Findings = field(default_factory=dict)  # under the default method
+    findings_if_resampled: Findings | None = None  # where the default is an exact method
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
+
+    def forget_sorted(self) -> None:
+        """Free the sorted copy, which is quick to make again."""
+        vars(self).pop("sorted", None)
+
+    @property
+    def count(self) -> int:
+        """B."""
+        return self.raw.shape[1]
+
+    @property
+    def stack(self) -> int:
+        """G."""
+        return len(self.estimate) // len(self.traits)
+
+    @cached_property
+    def theory(self) -> Theory:
+        return self.sampling.theory()
+
+    def each(self, per_component: Sequence[Any]) -> Array:
+        """Repeat one value for each component over the data sets."""
+        values = np.array(per_component)
+        return values if len(values) == len(self.estimate) else values.repeat(self.stack)
+
+    def figures(self, component: int) -> slice:
+        """Return the figures of one component."""
+        return slice(component * self.stack, (component + 1) * self.stack)
+
+    @cached_property
+    def adjusted(self) -> Array:
+        """The replicates (K, B), spread about the estimate as it spreads about the truth."""
+        return adjusted(self.raw, self.estimate, self.centre, self.scale)
+
+    @cached_property
+    def restored_variance(self) -> Any:
+        """The factor (K,) that makes up for drawing n of a stratum's n units, or 1."""
+        least, most = self.sampling.lost_shares
+        if not most:
+            return 1.0
+        lost = np.full(len(self.estimate), (least + most) / 2)
+        if self.partly_resampled is not None:
+            measured = (_spread(self.partly_resampled) / _spread(self.adjusted)) ** 2
+            lost = np.where(np.isnan(measured), lost, measured.clip(least, most))
+        return 1 + lost
+
+    @cached_property
+    def values(self) -> Array:
+        """The estimate plus the roots (K, B)."""
+        if isinstance(self.restored_variance, float):
+            return self.adjusted
+        values = adjusted(self.adjusted, self.estimate, None, np.sqrt(self.restored_variance))
+        low, high = (
+            self.each([t.low for t in self.traits]),
+            self.each([t.high for t in self.traits]),
+        )
+        return values.clip(low[:, None], high[:, None])
+
+    @property
+    def roots(self) -> Array:
+        estimate = self.estimate[:, None]
+        return np.where(self.values == estimate, 0, self.values - estimate)
+
+    @cached_property
+    def sorted(self) -> Sorted:
+        return Sorted(self.values)
+
+    @cached_property
+    def ends(self) -> tuple[Array, Array]:
+        """The lowest and highest values."""
+        return np.fmin.reduce(self.values, axis=1), np.fmax.reduce(self.values, axis=1)
+
+    @cached_property
+    def valid(self) -> Array:
+        """The number of replicates that did not fail."""
+        if not math.isnan(self.raw.max()):
+            return np.full(len(self.raw), self.count)
+        return self.count - np.isnan(self.raw).sum(axis=1)
+
+    @property
+    def failed(self) -> Array:
+        return self.count - self.valid
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """The bias, and the standard error with divisor B."""
+        valid, (lowest, highest) = self.valid, self.ends
+        unit = np.maximum(np.maximum(highest - self.estimate, self.estimate - lowest), 1e-307)
+        roots = self.values - self.estimate[:, None]
+        roots *= 1 / unit[:, None]  # so that squares neither overflow nor underflow
+        if valid.min() < self.count:
+            roots[np.isnan(self.values)] = 0
+        mean = roots.sum(axis=1) / valid
+        variance = np.maximum(np.einsum("kb,kb->k", roots, roots) / valid - mean * mean, 0)
+        bias, error = unit * mean, unit * np.sqrt(variance)
+        few = 2 * valid < self.count  # what is left when most resamples fail means nothing
+        bias[few] = error[few] = np.nan
+        unbounded = np.isinf(unit)
+        return np.where(unbounded, lowest + highest, bias), np.where(unbounded, np.inf, error)
+
+    @property
+    def monte_carlo_errors(self) -> Array:
+        """The errors (K, 2) of the bias and of the standard error."""
+        (bias, error), valid = self.moments, self.valid
+        kurtosis = np.nansum(((self.roots - bias[:, None]) / error[:, None]) ** 4, axis=1) / valid
+        shares = np.c_[np.ones_like(error), np.sqrt(np.maximum(kurtosis - 1, 0)) / 2]
+        return (error / np.sqrt(valid))[:, None] * shares * (not self.sampling.is_exhaustive)
+
+    @cached_property
+    def position(self) -> tuple[Array, Array]:
+        """The shares of replicates below the estimate, and equal to it but for rounding."""
+        spread = self.sorted.middle_range
+        slack = np.where(spread < np.inf, 1e-10 * spread, 0) + 1e-15 * np.abs(self.estimate)
+        below = self.sorted.share_below(self.estimate - slack)
+        return below, self.sorted.share_below(self.estimate + slack, "right") - below
+
+    @cached_property
+    def influence(self) -> Influence:
+        assert self.left_out is not None
+        return Influence(self.left_out, self.estimate)
+
+    @property
+    def standard_errors(self) -> StandardErrors | None:
+        """Those of every figure: by formula, or else from resamples of each resample."""
+        return self.by_formula if all(t.has_error for t in self.traits) else self.by_nesting
+
+
+def adjusted(raw: Array, estimate: Array, centre: Array | None, scale: Any) -> Array:
+    """Return estimate + scale × (raw − centre), where no centre stands for the estimate."""
+    if centre is None and isinstance(scale, float):
+        return raw
+    centre = estimate if centre is None else centre
+    return estimate[:, None] + np.reshape(scale, (-1, 1)) * (raw - centre[:, None])
+
+
+def _spread(values: Array) -> Array:
+    """Return the standard deviation of each row's finite values, without overflow."""
+    finite = np.ma.masked_invalid(values)
+    deviations = finite - finite.mean(axis=1, keepdims=True)
+    unit = np.abs(deviations).max(axis=1, keepdims=True) + 5e-324
+    return np.ma.filled(unit[:, 0] * (deviations / unit).std(axis=1), np.nan)

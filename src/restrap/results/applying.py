@@ -1,0 +1,96 @@
+"""Plan the problems of a function of a result's components."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from restrap.engine.derived import Derived
+from restrap.engine.problem import Problem
+from restrap.engine.stored import Stored
+from restrap.inference.replicates import Replicates
+from restrap.results.components import Component, full_names
+from restrap.statistics.applied import applied
+
+_CHECKED = 20  # replicates at which the record of a function is checked against it
+Source = tuple[int, int]  # a part, and one data set of its stack
+
+
+def derived(
+    function: Callable[[Any], Any],
+    components: Sequence[Component],
+    is_scalar: bool,
+    parts: Sequence[Replicates],
+    problems: Sequence[Problem] | None,
+) -> tuple[list[Problem], list[Component], bool]:
+    """Return the problems, their components, and whether the function returns one number."""
+    homes = [(c.part, c.k % parts[c.part].stack) for c in components]
+    points = np.array(
+        [[parts[c.part].estimate[c.k], *parts[c.part].values[c.k, :_CHECKED]] for c in components]
+    )
+    names = None if is_scalar else full_names(components)
+    program, output_names, shape = applied(function, names, points)
+    inputs_read = program.inputs_read
+    keys = _keys(components, inputs_read, output_names, shape)
+    planned: list[Problem] = []
+    placed: dict[int, Component] = {}
+    for sources, outputs in _linked([{homes[j] for j in read} for read in inputs_read]):
+        if len(sources) > 1 and any(parts[part].sampling.is_marginal for part, _ in sources):
+            raise ValueError(
+                "These groups share clusters, but rs.Wild() drew them apart, so they cannot be "
+                "combined. Use rs.Cluster(...), or fit one model with an interaction."
+            )
+        firsts, total = {}, 0
+        for part, g in sources:
+            firsts[part, g], total = total, total + len(parts[part].names)
+        read = {j for k in outputs for j in inputs_read[k]}
+        places = {
+            j: firsts[homes[j]] + components[j].k // parts[components[j].part].stack for j in read
+        }
+        stored = [
+            Stored(parts[part], g, problems[part] if problems else None) for part, g in sources
+        ]
+        placed |= {k: Component(*keys[k], len(planned), j) for j, k in enumerate(outputs)}
+        its_names = [keys[k][2] for k in outputs]
+        problem = Derived(stored, program.only(outputs).renumbered(places), its_names)
+        if any(len({components[j].code for j in inputs_read[k]}) > 1 for k in outputs):
+            problem.sampling = problem.sampling._replace(is_contrast=True)
+            problem.traits = [
+                traits._replace(n_rows=_rows_behind([components[j] for j in inputs_read[k]], parts))
+                for k, traits in zip(outputs, problem.traits, strict=True)
+            ]
+        planned.append(problem)
+    return planned, [placed[k] for k in range(len(keys))], not shape
+
+
+def _rows_behind(components: Sequence[Component], parts: Sequence[Replicates]) -> int:
+    """Count the rows of the groups that some components belong to."""
+    by_group = {c.code: parts[c.part].traits[c.k // parts[c.part].stack].n_rows for c in components}
+    return sum(by_group.values())
+
+
+def _keys(
+    components: Sequence[Component],
+    read: Sequence[list[int]],
+    names: list[str] | None,
+    shape: tuple[int, ...],
+) -> list[tuple[Any, str | None, str]]:
+    """Name the outputs. A function that works entry by entry keeps each entry's keys."""
+    if names is None and shape and read == [[j] for j in range(len(components))]:
+        return [(c.group, c.contrast, c.name) for c in components]
+    names = names or (list(map(str, range(len(read)))) if shape else ["function"])
+    return [(None, None, name) for name in names]
+
+
+def _linked(sources_read: Sequence[set[Source]]) -> list[tuple[list[Source], list[int]]]:
+    """Split outputs into sets that share no source, and so are independent."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    linked = DisjointSet(sorted(set().union(*sources_read)))
+    for first, *others in sources_read:
+        for other in others:
+            linked.merge(first, other)
+    outputs: dict[Source, list[int]] = {}
+    for k, (first, *_) in enumerate(sources_read):
+        outputs.setdefault(linked[first], []).append(k)
+    return [(sorted(linked.subset(root)), its_outputs) for root, its_outputs in outputs.items()]

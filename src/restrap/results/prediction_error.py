@@ -1,0 +1,144 @@
+"""What an estimate of prediction error returns."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from restrap.display.canvas import Axes
+from restrap.display.forest import prediction_errors
+from restrap.display.tables import Report, frame, label, rounded
+from restrap.inference.generalisation import Errors
+from restrap.results.frozen import Frozen
+
+
+class Assessment(NamedTuple):
+    """One group's estimates, or the reason why it has none."""
+
+    errors: Errors
+    mc_error: Errors
+    n_failed: int
+    reason: str | None = None
+
+
+class PredictionError(Frozen):
+    """Estimates of a model's error on new data. With ``by``, each is an array over ``names``.
+
+    Attributes
+    ----------
+    apparent
+        The full fit's mean loss on its own rows, which is too low.
+    optimism, corrected
+        How much a refit flatters its own resample, and apparent + optimism. For AUC, where
+        higher is better, the optimism is negative.
+    out_of_bag
+        The leave-one-out bootstrap: each row's mean loss under the refits that did not see it.
+    point632, point632_plus
+        The blends of apparent and out_of_bag. Prefer .632+, which allows for overfitting.
+    no_information, overfitting_rate
+        The loss if responses were unrelated to predictors, and how near to it out_of_bag is.
+    mc_error
+        The Monte Carlo errors, under the same names.
+
+    Examples
+    --------
+    >>> data = {"x": [1, 2, 3, 4, 5, 6, 7, 8], "y": [2.1, 3.9, 6.2, 7.8, 10.1, 12.2, 13.8, 16.1]}
+    >>> error = rs.prediction_error(data, "y ~ x", rng=1)
+    >>> error.corrected > error.apparent, error.mc_error.apparent
+    (True, 0.0)
+    """
+
+    _groups: dict[Any, Assessment]
+    about: dict[str, Any]
+
+    def __init__(self, groups: dict[Any, Assessment], about: dict[str, Any]) -> None:
+        vars(self).update(_groups=groups, about=about)
+
+    def _across(self, values: Sequence[Any]) -> Any:
+        return values[0] if None in self._groups else np.array(values)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in Errors._fields:
+            return self._across([getattr(entry.errors, name) for entry in self._groups.values()])
+        if not name.startswith("_") and name in self.about:
+            return self.about[name]
+        raise AttributeError(f"A PredictionError has no attribute {name!r}.")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *Errors._fields, *self.about]
+
+    @property
+    def names(self) -> list[Any]:
+        """The groups' labels."""
+        return [group for group in self._groups if group is not None]
+
+    @property
+    def mc_error(self) -> Errors:
+        return Errors(
+            *map(
+                self._across, zip(*(entry.mc_error for entry in self._groups.values()), strict=True)
+            )
+        )
+
+    @property
+    def n_failed(self) -> int:
+        """The number of refits that failed."""
+        return sum(entry.n_failed for entry in self._groups.values())
+
+    def records(self) -> list[dict[str, Any]]:
+        """Return a dict for each group and estimate."""
+        return [
+            {
+                "group": group,
+                "name": name,
+                "estimate": value,
+                "mc_error": error,
+                "reason": entry.reason,
+            }
+            for group, entry in self._groups.items()
+            for name, value, error in zip(Errors._fields, entry.errors, entry.mc_error, strict=True)
+            if not math.isnan(value) or (entry.reason and name == "apparent")
+        ]
+
+    def to_frame(self) -> Any:
+        """Return `records` as a pandas frame."""
+        return frame(self.records(), "pandas")
+
+    def report(self) -> Report:
+        """Return the printed table."""
+        title = (
+            "Prediction error of {model} on {n_rows:,} rows, by {loss}: {scheme}, "
+            "{n_resamples:,} refits, seed {seed}"
+        ).format(**self.about)
+        grouped = None not in self._groups
+        rows = [
+            [label(entry["group"])] * grouped
+            + [
+                entry["name"],
+                f"{entry['estimate']:.4g}",
+                rounded(entry["mc_error"], 10 * entry["mc_error"]),
+            ]
+            for entry in self.records()
+        ]
+        notes = [
+            f"{label(group)}: {entry.reason}"
+            for group, entry in self._groups.items()
+            if entry.reason
+        ]
+        if self.about["n_omitted"]:
+            notes.append(f"{self.about['n_omitted']:,} rows with missing values were left out.")
+        header = ["group"] * grouped + ["name", "estimate", "Monte Carlo error"]
+        return Report([title], header, rows, [False] * (1 + grouped) + [True, True], notes)
+
+    def plot(self, *, ax: "Axes | None" = None) -> Axes:
+        """Draw the estimates side by side, and give the Matplotlib axes.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> x, y = [1, 2, 3, 4, 5, 6, 7, 8], [2.1, 3.9, 6.2, 7.8, 10.1, 12.2, 13.8, 16.1]
+        >>> rs.prediction_error((x, y), rng=1).plot(ax=Figure().subplots()).get_xlabel()
+        'squared error'
+        """
+        return prediction_errors(ax, self.records(), self.about)

@@ -1,0 +1,184 @@
+"""What a regression returns."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from restrap.data.dataset import BY, Dataset
+from restrap.display import curves
+from restrap.display.canvas import Axes, percent
+from restrap.engine.gather import gather
+from restrap.engine.prediction import prediction_limits
+from restrap.engine.resampling import Resampling
+from restrap.floating import quietly
+from restrap.inference.analysis import check_level
+from restrap.inference.interval import Interval
+from restrap.models.variable import variable
+from restrap.results.components import Component
+from restrap.results.result import Result
+from restrap.statistics.compile import compiled
+from restrap.statistics.graph import Statistic, Within, each_reducer
+
+# Faults of the fitted value's distribution, which new noise swamps.
+_OF_THE_FIT_ALONE = ("constant", "fixed_point", "extreme", "one_sided", "degenerate", "dominant")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Band(Interval):
+    """An `Interval` at each of some points, with the points ``x`` and the fitted ``estimate``.
+
+    Examples
+    --------
+    >>> x, y = [1, 2, 3, 4, 5, 6, 7, 8], [2.1, 3.9, 6.2, 7.8, 10.1, 12.2, 13.8, 16.1]
+    >>> rs.regression((x, y), rng=1).band([2, 5]).estimate.round()
+    array([ 4., 10.])
+    """
+
+    x: Any = None
+    estimate: Any = None
+
+    def plot(self, *, ax: "Axes | None" = None) -> Axes:
+        """Draw the band along the one predictor that varies, or else point by point.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> x, y = [1, 2, 3, 4, 5, 6, 7, 8], [2.1, 3.9, 6.2, 7.8, 10.1, 12.2, 13.8, 16.1]
+        >>> rs.regression((x, y), rng=1).band(x).plot(ax=Figure().subplots()).get_xlabel()
+        'x'
+        """
+        kind = "prediction" if self.method == "prediction" else "confidence"
+        title, ends = f"{percent(self.level)} {kind} band", np.reshape([*self], (2, -1))
+        return curves.band(ax, self.x, np.ravel(self.estimate), ends, title)
+
+
+class Regression(Result):
+    """A `Result` whose components are a model's parameters.
+
+    Its predictions refit the model on the same resamples.
+
+    Examples
+    --------
+    >>> x, y = [1, 2, 3, 4, 5, 6, 7, 8], [2.1, 3.9, 6.2, 7.8, 10.1, 12.2, 13.8, 16.1]
+    >>> low, high = rs.regression((x, y), rng=1).prediction_interval([10])
+    >>> bool(low[0] < 20 < high[0])
+    True
+    """
+
+    _PLOTS = (*Result._PLOTS, "fit")
+    _no_effect = 0.0
+
+    def _fit(self) -> tuple[Resampling, Statistic, Dataset]:
+        """Return the problem, the part of its graph that is this group's model, and its rows."""
+        first = self._components[0]
+        if any(component.code != first.code for component in self._components):
+            raise ValueError("Each group has its own model; pick one with select(group=...).")
+        problem = self._problem_of(first.part, "Predicting")
+        if not isinstance(problem, Resampling):
+            raise ValueError(problem.reason)
+        for node in problem.statistic.children:  # groups that share their resamples
+            if isinstance(node, Within) and (node.column, node.code) == (BY, first.code):
+                return problem, node, node.subset(problem.data, node.rows(problem.data))
+        return problem, problem.statistic, problem.data
+
+    def predict(self, new_x: Any) -> Result:
+        """Return the result for the mean response at new points, laid out like the predictors.
+
+        Examples
+        --------
+        >>> data = {"x": [1, 2, 3, 4, 5, 6], "y": [2.1, 3.9, 6.2, 7.8, 10.1, 12.2]}
+        >>> rs.regression(data, "y ~ x", rng=1).predict({"x": [3, 4]}).estimate.round()
+        array([6., 8.])
+        """
+        fitted, graph, _ = self._fit()
+        with quietly():
+            problem = fitted.of(each_reducer(graph, lambda model: model.predictions(new_x)))  # type: ignore[attr-defined]
+            parts = gather([problem], self.n_resamples, self._run.runner)
+        components = [Component(None, None, name, 0, k) for k, name in enumerate(problem.names)]
+        return Result(parts, [problem], components, False, self._run)
+
+    def band(
+        self, new_x: Any, level: float = 0.95, *, simultaneous: bool = False, method: str = "auto"
+    ) -> Band:
+        """Return intervals for the mean response at new points: each on its own, or all together.
+
+        Examples
+        --------
+        >>> x, y = [1, 2, 3, 4, 5, 6, 7, 8], [2.1, 3.9, 6.2, 7.8, 10.1, 12.2, 13.8, 16.1]
+        >>> low, high = rs.regression((x, y), rng=1).band([2, 4, 6], simultaneous=True)
+        >>> low.shape
+        (3,)
+        """
+        predicted = self.predict(new_x)
+        interval = predicted.interval(level, method=method, simultaneous=simultaneous)
+        return Band(**vars(interval), x=new_x, estimate=predicted.estimate)
+
+    def prediction_interval(self, new_x: Any, level: float = 0.95) -> Band:
+        """Return intervals for a new response at each point.
+
+        The new noise is drawn from all the residuals, so where noise is uneven the level holds on
+        average over x, not at each x. With weights, the new row's weight is 1.
+
+        Examples
+        --------
+        >>> x, y = [1, 2, 3, 4, 5, 6, 7, 8], [2.1, 3.9, 6.2, 7.8, 10.1, 12.2, 13.8, 16.1]
+        >>> fit = rs.regression((x, y), scheme=rs.Residual(), rng=1)
+        >>> bool(fit.prediction_interval([4]).high > fit.band([4]).high)
+        True
+        """
+        level, predicted = check_level(level), self.predict(new_x)
+        problem, graph, dataset = self._fit()
+        found = predicted._findings()
+        with quietly():
+            fit = compiled(next(graph.reducers()), dataset).fit()
+        assert fit is not None
+        notes = predicted._heed(
+            [[f for f in of_point if f.kind not in _OF_THE_FIT_ALONE] for of_point in found]
+        )
+        with quietly():
+            ends, errors = prediction_limits(predicted._parts[0], fit, problem.random_key, level)
+        band = Band(ends[:, 0], ends[:, 1], level, "prediction", (errors[:, 0], errors[:, 1]))
+        return replace(band, notes=notes, x=new_x, estimate=predicted.estimate)
+
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        ax: "Axes | None" = None,
+        level: float = 0.95,
+        method: str = "auto",
+    ) -> Axes:
+        """Draw the fit, or anything that `Result.plot` draws, and give the Matplotlib axes.
+
+        "fit" shows the data, the fitted curve, and its pointwise and simultaneous bands. It is the
+        default for a whole model of one numeric predictor, and refits it to the resamples.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> data = {"dose": [1, 2, 3, 4, 5, 6, 7, 8], "y": [0.1, 1.5, 2.1, 2.9, 3.1, 3.6, 3.8, 4.2]}
+        >>> rs.regression(data, "y ~ log(dose)", rng=1).plot(ax=Figure().subplots()).get_xlabel()
+        'dose'
+        """
+        first, along = self._components[0], None
+        is_whole = self._problems and len({c.code for c in self._components}) == 1
+        if kind == "fit" or (kind is None and is_whole and not self._parts[first.part].reason):
+            _, graph, dataset = self._fit()
+            model: Any = next(graph.reducers())
+            along = variable(model, dataset)
+            if along and kind is None and len(self._components) < len(model.parameter_names):
+                along = None
+        if along is None:
+            if kind == "fit":
+                raise ValueError(
+                    'kind="fit" needs a model of one numeric predictor, and data in memory. '
+                    "Otherwise use band(new_x).plot()."
+                )
+            return super().plot(kind, ax=ax, level=level, method=method)
+        predicted = self.predict(along.new_x)
+        bands = {
+            name: predicted.records(level, method=method, simultaneous=name == "simultaneous")
+            for name in ("pointwise", "simultaneous")
+        }
+        return curves.fit(ax, along.data, along.names, along.grid, bands)

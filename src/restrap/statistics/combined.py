@@ -1,0 +1,247 @@
+"""Evaluators made of other evaluators."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.dataset import FREQUENCY, Dataset, Key
+from restrap.data.design import IndexPairs, SamplingDesign
+from restrap.schemes.base import Fitted, Reading
+from restrap.schemes.batch import Batch, OriginalSample
+from restrap.statistics.delta import Linearised, stacked
+from restrap.statistics.domains import Domain
+from restrap.statistics.dual import Dual, gradient, plain
+from restrap.statistics.evaluator import Evaluator
+from restrap.statistics.means import Finish, Means, Size
+from restrap.statistics.program import Program
+from restrap.statistics.traits import Exact, Traits
+
+
+class MergedMeans(Means):
+    """Arithmetic on functions of means, which is one function of all their features.
+
+    Each part comes with its domain, if it has one, and whether it is a total.
+    """
+
+    def __init__(
+        self, dataset: Dataset, parts: Sequence[tuple[Means, Domain | None, bool]], program: Program
+    ) -> None:
+        self._parts, self._program = parts, program
+        features: list[Array] = []
+        finishes, exacts, read = [], [], []
+        self._last_features = []  # of each part: for a domain, the one that marks its rows
+        for part, domain, is_total in parts:
+            first = len(features)
+            features += _padded(part, domain, dataset.size) if domain else part.parts
+            place = slice(first, len(features))
+            self._last_features.append(len(features) - 1)
+            finishes.append(_on_features(part.finish, place, domain is not None, is_total))
+            exacts.append(_on_features(part.exact_finish, place, domain is not None, False))
+            read += [range(first, len(features))] * len(part.traits)
+
+        def finish(means: Sequence[Any], size: Size) -> Sequence[Any]:
+            return program.values([value for each in finishes for value in each(means, size)])
+
+        def exact(means: Sequence[Any], size: Size) -> Sequence[Any]:
+            return program.exact([fact for each in exacts for fact in each(means, size)])
+
+        traits = program.traits([traits for part, *_ in parts for traits in part.traits])
+        super().__init__(dataset, features, finish, traits, exact)
+        self.features_read = [
+            sorted({feature for j in inputs for feature in read[j]})
+            for inputs in program.inputs_read
+        ]
+
+    def traits_under(self, design: SamplingDesign) -> Sequence[Traits]:
+        inputs = [
+            self._traits_within(part, marker, design) if domain else part.traits_under(design)
+            for (part, domain, _), marker in zip(self._parts, self._last_features, strict=True)
+        ]
+        return self._program.traits(list(itertools.chain.from_iterable(inputs)))
+
+    def _traits_within(self, part: Means, marker: int, design: SamplingDesign) -> list[Traits]:
+        """Return a part's traits in the rows that a feature marks, wholly or in some share."""
+        shares = self.parts[marker][0]
+        rows = np.flatnonzero(shares)
+        dataset = design.dataset
+        counted: dict[Key, Array] = (
+            {FREQUENCY: (shares * dataset[FREQUENCY][0])[rows]} if FREQUENCY in dataset else {}
+        )
+        return Domain(rows, Dataset(counted, len(rows), {}), False).traits(part, design)
+
+    def columns(self) -> Iterator[Array]:
+        return itertools.chain.from_iterable(part.columns() for part, *_ in self._parts)
+
+    def series(self) -> Iterator[Array]:
+        return itertools.chain.from_iterable(part.series() for part, *_ in self._parts)
+
+
+def _padded(part: Means, domain: Domain, size: int) -> list[Array]:
+    """Return a domain's features with zeros for the other rows, and then one that marks it."""
+    features = np.zeros((len(part.parts) + 1, 1, size))
+    if len(domain.rows):
+        features[:-1, :, domain.rows], features[-1, :, domain.rows] = part.features, 1
+    return list(features)
+
+
+def _on_features(finish: Finish, place: slice, is_padded: bool, is_total: bool) -> Finish:
+    """Return a finish that reads its own features among those of all the parts."""
+
+    def placed(means: Sequence[Any], size: Size) -> Sequence[Any]:
+        if not is_padded:
+            return finish(means[place], size)
+        *padded, share = means[place]
+        values = finish([mean / share for mean in padded], Size(*(n * share for n in size)))
+        if is_total and (empty := plain(share) == 0).any():
+            values = [_zero_where(empty, value) for value in values]
+        return values
+
+    return placed
+
+
+def _zero_where(empty: Array, total: Any) -> Any:
+    value = np.where(empty, 0, plain(total))
+    slopes = {j: np.where(empty, 0, slope) for j, slope in gradient(total).items()}
+    return Dual(value, slopes) if slopes else value
+
+
+class Combined(Evaluator):
+    """Evaluates each part on the same batch, and then does the arithmetic.
+
+    Each part comes with the places of its components among the program's inputs.
+    """
+
+    def __init__(
+        self, dataset: Dataset, parts: Sequence[tuple[Evaluator, Sequence[int]]], program: Program
+    ) -> None:
+        self.dataset, self._program = dataset, program
+        self._parts = [part for part, _ in parts]
+        self._homes = {
+            index: (p, j) for p, (_, places) in enumerate(parts) for j, index in enumerate(places)
+        }
+        self.traits = self._traits([part.traits for part in self._parts])
+        levels: dict[Key, list[float]] = {}
+        for part in self._parts if all(part.levels for part in self._parts) else ():
+            for key, wanted in part.levels.items():
+                levels.setdefault(key, []).extend(wanted)
+        self.levels = levels
+        readings = [part.reading for part in self._parts]
+        # Order statistics alone keep the joint distribution only if all are of one column.
+        ranks = {rank for reading in readings for rank in reading.ranks} if len(levels) == 1 else ()
+        self.reading = Reading(
+            weights=any(reading.weights for reading in readings),
+            rows=any(reading.rows for reading in readings),
+            ranks=tuple(sorted(ranks)),
+            width=sum(reading.width for reading in readings),
+            domains=any(part.dataset.size < dataset.size for part in self._parts),
+        )
+        self.parameters = max(part.parameters for part in self._parts)
+        self.effort = max(part.effort for part in self._parts)
+        self.exact_jackknife = min(part.exact_jackknife for part in self._parts)
+
+    def _inputs(self, by_part: Sequence[Any]) -> list[Any]:
+        return [by_part[p][j] for p, j in map(self._homes.__getitem__, range(len(self._homes)))]
+
+    def _traits(self, by_part: Sequence[Sequence[Traits]]) -> list[Traits]:
+        traits = self._program.traits(self._inputs(by_part))
+        # No formula gives the covariance of two parts.
+        is_mixed = [
+            len({self._homes[j][0] for j in read}) > 1 for read in self._program.inputs_read
+        ]
+        return [
+            each._replace(has_error=False) if mixed else each
+            for each, mixed in zip(traits, is_mixed, strict=True)
+        ]
+
+    def traits_under(self, design: SamplingDesign) -> Sequence[Traits]:
+        return self._traits([part.traits_under(design) for part in self._parts])
+
+    def _finished(self, by_part: Sequence[Array]) -> Array:
+        return stacked(self._program.values(self._inputs(by_part)), by_part[0].shape[1:])
+
+    def evaluate(self, batch: Batch) -> Array:
+        batch.is_shared = len(self._parts) > 1
+        return self._finished([part.evaluate(batch) for part in self._parts])
+
+    def linearised(self, batch: Batch, pairs: IndexPairs = ()) -> Linearised:
+        batch.is_shared = len(self._parts) > 1
+        input_pairs = self._program.input_pairs(pairs)
+        wanted: list[dict[tuple[int, int], tuple[int, int]]] = [{} for _ in self._parts]
+        for pair in input_pairs:
+            (p, i), (q, j) = (self._homes[index] for index in pair)
+            if p == q:
+                wanted[p][pair] = i, j
+        found = [
+            part.linearised(batch, tuple(its_pairs.values()))
+            for part, its_pairs in zip(self._parts, wanted, strict=True)
+        ]
+        correlations = dict.fromkeys(input_pairs, np.full(batch.shape, np.nan))
+        for its_pairs, part in zip(wanted, found, strict=True):
+            correlations.update(zip(its_pairs, part.correlations, strict=True))
+        values, errors = (self._inputs([part[field] for part in found]) for field in (0, 1))
+        return self._program.linearised(values, errors, correlations, pairs)
+
+    def leave_one_out(self) -> Array | None:
+        by_part: list[Any] = [part.leave_one_out() for part in self._parts]
+        return None if any(values is None for values in by_part) else self._finished(by_part)
+
+    def exact(self, sample: Batch) -> Sequence[Exact | None]:
+        inputs = self._inputs([part.exact(sample) for part in self._parts])
+        return self._program.exact(inputs)
+
+    def columns(self) -> Iterator[Array]:
+        return itertools.chain.from_iterable(part.columns() for part in self._parts)
+
+    def series(self) -> Iterator[Array]:
+        return itertools.chain.from_iterable(part.series() for part in self._parts)
+
+    def failure(self) -> Exception | None:
+        return next(filter(None, (part.failure() for part in self._parts)), None)
+
+    def fit(self) -> Fitted | None:
+        return self._parts[0].fit() if len(self._parts) == 1 else None
+
+
+class Separately(Evaluator):
+    """Binds to each data set of a stack on its own; one that cannot be bound has failed.
+
+    It evaluates the data sets themselves, and no resamples of them.
+    """
+
+    reading = Reading(weights=True)
+
+    def __init__(
+        self, bind: Callable[[Dataset], Evaluator], dataset: Dataset, width: int = 1
+    ) -> None:
+        self._bind, self.dataset = bind, dataset
+        self.traits, self.names = [Traits()] * width, [""] * width
+
+    def _each(self, compute: Callable[[Evaluator, Batch], Sequence[Array]]) -> list[Array] | None:
+        found = {}
+        for g, single in enumerate(self.dataset.unstacked()):
+            with contextlib.suppress(ValueError):
+                found[g] = compute(self._bind(single), OriginalSample(SamplingDesign.of(single)))
+        if not found:
+            return None
+        shapes = [(len(array), self.dataset.stack, 1) for array in next(iter(found.values()))]
+        arrays = [np.full(shape, np.nan) for shape in shapes]
+        for g, parts in found.items():
+            for array, part in zip(arrays, parts, strict=True):
+                array[:, g] = part[:, 0]
+        return arrays
+
+    def evaluate(self, batch: Batch) -> Array:
+        found = self._each(lambda evaluator, sample: [evaluator.evaluate(sample)])
+        return found[0] if found else np.full((len(self.traits), *batch.shape), np.nan)
+
+    def linearised(self, batch: Batch, pairs: IndexPairs = ()) -> Linearised:
+        found = self._each(lambda evaluator, sample: evaluator.linearised(sample, pairs))
+        return (
+            Linearised(*found)
+            if found
+            else Linearised.unknown(np.full((len(self.traits), *batch.shape), np.nan), pairs)
+        )

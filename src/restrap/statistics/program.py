@@ -1,0 +1,134 @@
+"""Arithmetic on components, in the order in which it is done."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.design import IndexPairs
+from restrap.statistics.delta import Covariances, Linearised, delta_method, stacked
+from restrap.statistics.dual import Dual, gradient, plain
+from restrap.statistics.graph import Input, Operation, Statistic
+from restrap.statistics.traits import Contrast, Exact, Traits, moved, traits_of
+
+
+class Program:
+    """Outputs that are each an Input, or Operations on Inputs."""
+
+    seconds = 0.0  # for one resample, where that runs code of the user's
+
+    def __init__(self, outputs: Sequence[Statistic]) -> None:
+        self._outputs = outputs
+        ordered: dict[Statistic, None] = {}
+        waiting = list(reversed(outputs))
+        while waiting:  # not by recursion, since a sum of many components is a deep graph
+            unmet = [child for child in waiting[-1].children if child not in ordered]
+            if unmet and waiting[-1] not in ordered:
+                waiting += unmet
+            else:
+                ordered[waiting.pop()] = None
+        self._steps = list(ordered)
+
+    def only(self, outputs: Sequence[int]) -> "Program":
+        """Return the program of some outputs."""
+        return Program([self._outputs[k] for k in outputs])
+
+    def renumbered(self, places: Mapping[int, int]) -> "Program":
+        """Return the same program with its inputs in other places."""
+        inputs = {index: Input(place) for index, place in places.items()}
+        return Program(
+            self.run(inputs, lambda node, operands: replace(node, operands=tuple(operands)))
+        )
+
+    def run(self, inputs: Any, operate: Callable[[Operation, list[Any]], Any]) -> list[Any]:
+        """Return the outputs, given each input and the way to do an operation."""
+        known: dict[Any, Any] = {}
+        for node in self._steps:
+            if isinstance(node, Operation):
+                operands = [x if isinstance(x, float) else known[x] for x in node.operands]
+                known[node] = operate(node, operands)
+            else:
+                assert isinstance(node, Input)
+                known[node] = inputs[node.index]
+        return [known[output] for output in self._outputs]
+
+    def values(self, inputs: Any) -> list[Any]:
+        """Return the outputs, for inputs that are arrays or carry derivatives."""
+        return self.run(inputs, lambda node, operands: node.function(*operands))
+
+    def traits(self, inputs: Sequence[Traits]) -> list[Traits]:
+        """Return the outputs' traits."""
+
+        def operate(node: Operation, operands: list[Any]) -> Traits:
+            traits = traits_of(node.function, operands)
+            if node.no_effect is None:
+                return traits
+            return traits._replace(no_effect=node.no_effect, n_rows=sum(x.n_rows for x in operands))
+
+        return self.run(inputs, operate)
+
+    def exact(
+        self,
+        facts: Sequence[Exact | None],
+        traits: Sequence[Traits] = (),
+        samples: Sequence[int] = (),
+    ) -> list[Exact | None]:
+        """Return what stays exact: shifts, stretches, and contrasts of independent samples."""
+        if not any(facts):
+            return [None] * len(self._outputs)
+
+        def operate(node: Operation, operands: list[Any]) -> Exact | None:
+            first, second = node.operands[0], node.operands[-1]
+            if samples and isinstance(first, Input) and isinstance(second, Input) and all(operands):
+                is_ratio = node.function is np.divide and traits[first.index].positive
+                are_alike = len({type(fact.of) for fact in operands}) == 1
+                are_apart = samples[first.index] != samples[second.index]
+                if are_alike and are_apart and (is_ratio or node.function is np.subtract):
+                    return Exact(Contrast(is_ratio, *operands))
+            return moved(node.function, operands)
+
+        return self.run(facts, operate)
+
+    @cached_property
+    def inputs_read(self) -> list[list[int]]:
+        """For each output, the inputs that it depends on."""
+        alone = {node.index: {node.index} for node in self._steps if isinstance(node, Input)}
+        read = self.run(
+            alone, lambda _, sets: set().union(*(s for s in sets if isinstance(s, set)))
+        )
+        return [sorted(indices) for indices in read]
+
+    def input_pairs(self, pairs: IndexPairs) -> IndexPairs:
+        """Return the pairs of inputs whose correlations the outputs, and pairs of them, need."""
+        return pairs_within(self.inputs_read, pairs, itertools.combinations)
+
+    def linearised(
+        self,
+        values: Any,
+        errors: Any,
+        correlations: Mapping[tuple[int, int], Array],
+        pairs: IndexPairs,
+    ) -> Linearised:
+        """Carry inputs' standard errors through. Pairs without a correlation are independent."""
+        read = sorted(set(itertools.chain.from_iterable(self.inputs_read)))
+        shape = np.shape(values[read[0]])
+        # Each variable is an input over its standard error, so its covariances are correlations.
+        outputs = self.values({j: Dual(values[j], {j: errors[j]}) for j in read})
+        rows = stacked([1.0, *correlations.values()], shape)
+        covariances = Covariances(
+            {**{(j, j): 0 for j in read}, **{pair: 1 + p for p, pair in enumerate(correlations)}},
+            rows,
+            rows,
+        )
+        finished = stacked([plain(output) for output in outputs], shape)
+        return delta_method(finished, list(map(gradient, outputs)), covariances, pairs)
+
+
+def pairs_within(sets: Sequence[Sequence[int]], joined: IndexPairs, choose: Any) -> IndexPairs:
+    """Return the pairs of members of each set, and of each two sets that are joined."""
+    unions = [*sets, *(sorted({*sets[i], *sets[j]}) for i, j in joined)]
+    return tuple(dict.fromkeys(pair for members in unions for pair in choose(members, 2)))
