@@ -42,7 +42,7 @@ REMEDIES = {
     ),
     "sieve": ("rs.Sieve()", "--sieve"),
     "stratified": ("rs.Stratified(...)", "--strata"),
-    "subsample": ("rs.Subsample()", "--subsample"),
+    "subsample": ("scheme=rs.Subsample()", "--subsample"),
     "subsample_size": ("size=", "--subsample SIZE"),
     "truth": ("truth=", "--truth"),
     "tuple": ("Pass a tuple such as (x, y), or name them", "Name the columns after the statistic"),

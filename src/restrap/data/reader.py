@@ -422,7 +422,7 @@ def _floats(values: Array, title: str) -> Array:
             "your choice, as with .dt.total_seconds()."
         )
     absent = is_missing(values)
-    odd: Sequence[Any] = values[~absent][:3].astype(str).tolist()
+    odd: Sequence[Any] = [str(value) for value in values[~absent][:3]]
     if values.dtype == object:
         odd = [v for v in values[~absent] if not _is_real(v)]
         odd = [v for v in odd if not str(v).lstrip("-").replace(".", "", 1).isdigit()] or odd

@@ -87,7 +87,8 @@ def _alterations(dataset: Dataset) -> Iterator[Dataset]:
         for factor in (-1, 1e-6, 1e6) if keys else ():
             yield dataset.replacing({key: factor * dataset[key] for key in keys})
     rng = np.random.default_rng(0)
-    for _ in range(_SHUFFLES):
+    n_columns = sum(len(member.names) for member in dataset.members)
+    for _ in range(_SHUFFLES if n_columns > 1 else 0):
         yield dataset.with_columns_shuffled(rng)
 
 

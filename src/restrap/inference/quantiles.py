@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import exprel, ndtr, ndtri
 
+from restrap import scratch
 from restrap.arrays import Array, interpolated
 
 _AROUND = np.array([0.0, -1.0, 1.0])[:, None, None]
@@ -17,7 +18,7 @@ class Sorted:
     """K rows of draws in rising order. NaN marks a failed draw, which is left out."""
 
     def __init__(self, draws: Array, *, in_place: bool = False) -> None:
-        self.values = draws if in_place else draws.copy()
+        self.values = draws if in_place else scratch.applied(np.positive, draws)
         self.values.sort(axis=1)
         count, self.size = draws.shape
         self.complete = not np.isnan(self.values[:, -1]).any()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from restrap import scratch
 from restrap.arrays import Array
 from restrap.inference.findings import Findings
 from restrap.inference.jackknife import Influence, LeftOut
@@ -140,7 +141,7 @@ class Replicates:
         """The bias, and the standard error with divisor B."""
         valid, (lowest, highest) = self.valid, self.ends
         unit = np.maximum(np.maximum(highest - self.estimate, self.estimate - lowest), 1e-307)
-        roots = self.values - self.estimate[:, None]
+        roots = scratch.applied(np.subtract, self.values, self.estimate[:, None])
         roots *= 1 / unit[:, None]  # so that squares neither overflow nor underflow
         if valid.min() < self.count:
             roots[np.isnan(self.values)] = 0

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from restrap import scratch
 from restrap.arrays import Array
 from restrap.inference.curve import Curve, Limits, both
 from restrap.inference.intervals import expanded
@@ -66,7 +67,7 @@ class Pivots:
     def draws(self) -> Array:
         errors, _, values = self._known
         values = self._replicates.adjusted if values is None else values
-        pivots = np.empty_like(values)
+        pivots = scratch.empty(values.shape)
         for rows, scale in self._parts:
             mapped, slope = scale.forward(values[rows])
             pivot = np.subtract(mapped, self._centre[rows], out=pivots[rows])
