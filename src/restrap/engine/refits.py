@@ -1,8 +1,6 @@
 """Fit a model to each resample, and score it on all the rows."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -12,13 +10,11 @@ from restrap.data.design import SamplingDesign
 from restrap.inference.generalisation import Scores
 from restrap.kernels import ranks
 from restrap.models.base import Model
-from restrap.models.estimator import Estimator, Trained
 from restrap.models.losses import Loss
-from restrap.models.matrix import Y
-from restrap.schemes.base import Reading, Scheme
+from restrap.models.predictors import predictor
+from restrap.schemes.base import Scheme
 from restrap.schemes.batch import Batch, OriginalSample, WeightBatch
 from restrap.schemes.randomness import RandomKey
-from restrap.statistics.function import NUMERICAL_ERRORS
 from restrap.statistics.ranked import Ranked
 
 
@@ -28,71 +24,18 @@ class Refits:
     def __init__(
         self, model: Model, loss: Loss, scheme: Scheme, dataset: Dataset, random_key: RandomKey
     ) -> None:
-        self.dataset, self.loss, self._model = dataset, loss, model
-        if isinstance(model, Estimator):
-            self.truth = np.ravel(np.asarray(next(dataset.arguments())[1]))
-        else:
-            self._fit = model.pinned(dataset).fit(dataset.in_scope(model.scope))
-            self.truth = self._fit.dataset[Y][0]  # a group has its own scale(y)
-        self._classes = np.unique(self.truth) if loss.wants != "prediction" else np.empty(0)
-        if loss.wants in ("probabilities", "score"):
-            self.truth = self._classes.searchsorted(self.truth)
-        binary = len(self._classes) == 2 and (
-            isinstance(model, Estimator) or [*self._classes] == [0, 1]
+        self.dataset, self.loss, self._predictor = dataset, loss, predictor(model, loss, dataset)
+        self.truth = self._predictor.truth
+        self.sampler = scheme.sampler(dataset, random_key, self._predictor.reading)
+        self.predicted = next(
+            self._predictor.predictions(OriginalSample(SamplingDesign.of(dataset)))
         )
-        if (
-            loss.wants != "prediction"
-            and not binary
-            and (loss.wants == "score" or not isinstance(model, Estimator))
-        ):
-            raise ValueError(f"loss={loss.name!r} needs a response of two classes, 0 and 1.")
-        if loss.wants == "probabilities" and not (model.classifies or isinstance(model, Estimator)):
-            raise ValueError(f"loss={loss.name!r} needs probabilities: use a binomial rs.GLM.")
-        self.sampler = scheme.sampler(
-            dataset, random_key, Reading(weights=True, rows=isinstance(model, Estimator))
-        )
-        self.predicted = next(self._predictions(OriginalSample(SamplingDesign.of(dataset))))
         if isinstance(self.predicted, Exception):
             raise self.predicted
-        if loss.wants == "class" and not np.isin(self.predicted, self._classes).all():
+        if loss.wants == "class" and not np.isin(self.predicted, self._predictor.classes).all():
             raise ValueError(
                 f"loss={loss.name!r} needs a classifier; these predictions are not classes."
             )
-
-    def _asked(self, trained: Trained) -> Array:
-        """Return the kind of prediction that the loss wants."""
-        wants, estimator = self.loss.wants, trained.estimator
-        predictors = trained.inputs(next(self.dataset.arguments())[0])
-        if wants in ("prediction", "class"):
-            return np.ravel(estimator.predict(predictors))
-        if not hasattr(estimator, "predict_proba"):
-            if wants == "probabilities":
-                raise TypeError(f"loss={self.loss.name!r} needs an estimator with predict_proba.")
-            return np.ravel(getattr(estimator, "decision_function", estimator.predict)(predictors))
-        probabilities = np.zeros((len(self.truth), len(self._classes)))
-        seen = self._classes.searchsorted(getattr(estimator, "classes_", self._classes))
-        probabilities[:, seen] = estimator.predict_proba(predictors)  # a resample may lack a class
-        return probabilities[:, 1] if wants == "score" else probabilities
-
-    def _predictions(self, batch: Batch) -> Iterator[Any]:
-        """Return each refit's predictions for all the rows, or the error that stopped it."""
-        if isinstance(self._model, Estimator):
-            for stack in batch.datasets():
-                for dataset in stack.unstacked():
-                    try:
-                        yield self._asked(self._model.trained(dataset))
-                    except NUMERICAL_ERRORS as error:
-                        yield error
-            return
-        all_means = self._fit.refitted_means(batch)
-        failed = (np.isnan(all_means) & (batch.row_weights()[0] > 0)).any(axis=1)
-        for means, has_failed in zip(all_means, failed.tolist(), strict=True):
-            if has_failed:
-                yield ValueError("the refit is separated or does not converge")
-            elif self.loss.wants == "probabilities":
-                yield np.c_[1 - means, means]
-            else:
-                yield np.round(means) if self.loss.wants == "class" else means
 
     def _areas(self, scores: Array, weights: Array) -> Array:
         """Return the AUC under each row of weights."""
@@ -120,14 +63,13 @@ class Refits:
         n, failure = len(self.truth), None
         everywhere = np.ones(n, bool)
         optimism, total, count = np.full(batch.shape[1], np.nan), np.zeros(n), np.zeros(n)
-        pairs = zip(self._predictions(batch), batch.row_weights()[0], strict=True)
+        pairs = zip(self._predictor.predictions(batch), batch.row_weights()[0], strict=True)
         for b, (predicted, weights) in enumerate(pairs):
             if isinstance(predicted, Exception):
                 failure = predicted
                 continue
             known = everywhere
-            # A refit cannot predict a level that it lacks.
-            if not isinstance(self._model, Estimator) and math.isnan(predicted.sum()):
+            if self._predictor.marks_unknown and math.isnan(predicted.sum()):
                 known = ~np.isnan(predicted).reshape(n, -1).any(axis=1)
                 predicted = np.nan_to_num(predicted)
             if self.loss.wants == "score":

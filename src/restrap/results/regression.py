@@ -1,7 +1,7 @@
 """What a regression returns."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -74,8 +74,8 @@ class Regression(Result):
         first = self._components[0]
         if any(component.code != first.code for component in self._components):
             raise ValueError("Each group has its own model; pick one with select(group=...).")
-        problem = self._problem_of(first.part, "Predicting")
-        if not isinstance(problem, Resampling):
+        problem = cast(Resampling, self._problem_of(first.part, "Predicting"))
+        if problem.reason:
             raise ValueError(problem.reason)
         for node in problem.statistic.children:  # groups that share their resamples
             if isinstance(node, Within) and (node.column, node.code) == (BY, first.code):
