@@ -42,7 +42,7 @@ class Problem(Probe):
     @classmethod
     def unusable(cls, names: Sequence[str], n_rows: int, scheme: Any, reason: str) -> "Problem":
         problem = cls()
-        problem.names, problem.traits = names, [Traits()] * len(names)
+        problem.names, problem.traits = names, [Traits(n_rows=n_rows)] * len(names)
         problem.sampling, problem.scheme = Sampling("other", str(scheme), n_rows), scheme
         problem.estimate, problem.reason = np.full(len(names), np.nan), reason
         return problem

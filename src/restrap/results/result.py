@@ -525,7 +525,7 @@ class Result(Frozen):
                 "group": c.group,
                 "contrast": c.contrast,
                 "name": c.name,
-                "n": self._traits(c).n_rows or self._parts[c.part].sampling.n_rows,
+                "n": self._traits(c).n_rows,
                 "estimate": estimate,
                 "bias": bias,
                 "standard_error": error,
