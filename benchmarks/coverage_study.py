@@ -112,6 +112,31 @@ def hidden(trials):
     cells(GRID, [10, 20, 50], trials, HIDDEN.get)
 
 
+def interquartile_range(x, axis):
+    lower, upper = np.quantile(x, [0.25, 0.75], axis=axis)
+    return upper - lower
+
+
+def rough(trials):
+    """Measure functions whose jackknife is inconsistent."""
+    populations = [
+        ("median, lognormal", st.lognorm(1), HIDDEN["median"], 1),
+        ("IQR, normal", st.norm(), interquartile_range, 2 * st.norm.ppf(0.75)),
+    ]
+    cells(populations, [15, 40, 150], trials)
+
+
+def few_resamples(trials):
+    counts = [2, 5, 10, 20, 38]
+
+    def row(title, population, name, truth):
+        found = [study(population, HIDDEN[name], 50, truth, trials, n_resamples=b) for b in counts]
+        return [title, *(f"{each.coverage[0]:.1%}, {each.refused[0]:.1%}" for each in found)]
+
+    header = ["covered, refused; n = 50", *(f"B = {count}" for count in counts)]
+    table(header, (row(*cell) for cell in GRID))
+
+
 def others(trials):
     cells(OTHERS, [15, 40, 150], trials)
 
@@ -305,7 +330,8 @@ def timing(_):
 
 
 if __name__ == "__main__":
-    suites = {f.__name__: f for f in (grid, hidden, others, refusals, designs, regressions, timing)}
+    every = (grid, hidden, rough, few_resamples, others, refusals, designs, regressions, timing)
+    suites = {f.__name__: f for f in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(suites)}; all by default")
     parser.add_argument("--trials", type=int, default=4000, help="data sets for each cell")

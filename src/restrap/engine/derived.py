@@ -2,7 +2,8 @@
 
 import itertools
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.data.design import IndexPairs
 from restrap.engine.alterations import check_same
-from restrap.engine.problem import Problem
+from restrap.engine.problem import Problem, UnitsDrawn
 from restrap.engine.runner import Runner
 from restrap.inference.findings import Findings
 from restrap.inference.jackknife import LeftOut
@@ -149,24 +150,44 @@ class Derived(Problem):
             link=link(test.unit * np.sqrt(test.observed)[:, None] * LINK_GAPS),
         )
 
-    def leave_out(self, runner: Runner, count: int | None) -> list[LeftOut]:
+    @cached_property
+    def _readers(self) -> list[list[int]]:
+        """The outputs that read each input."""
         readers: list[list[int]] = [[] for _ in self._homes]
         for output, inputs in enumerate(self._program.inputs_read):
             for j in inputs:
                 readers[j].append(output)
+        return readers
+
+    def _outputs_reading(self, inputs: Iterable[int]) -> list[int]:
+        return sorted({output for j in inputs for output in self._readers[j]})
+
+    def leave_out(self, runner: Runner, count: int | None) -> list[LeftOut]:
         estimates, samples, first = dict(enumerate(self._estimates)), [], 0
         for s, source in enumerate(self._sources):
             for sample in source.leave_out(runner, count):
                 figures = range(len(source.names)) if sample.figures is None else sample.figures
                 changed = {first + j: row for j, row in zip(figures, sample.values, strict=True)}
                 # Only the outputs that these units bear on are kept, so many groups cost no more.
-                if outputs := sorted({output for j in changed for output in readers[j]}):
+                if outputs := self._outputs_reading(changed):
                     values = self._program.only(outputs).values(ChainMap(changed, estimates))
                     rows = self._rows(s) if self._rows and count is None else None
                     values_of = stacked(values, sample.values.shape[1:])
                     samples.append(
                         sample._replace(values=values_of, figures=np.array(outputs), rows=rows)
                     )
+            first += len(source.names)
+        return samples
+
+    def units_drawn(self, start: int, stop: int, count: int) -> list[UnitsDrawn] | None:
+        samples, first = [], 0
+        for source in self._sources:
+            drawn = source.units_drawn(start, stop, count)
+            if drawn is None:
+                return None
+            for counts, components in drawn:
+                if outputs := self._outputs_reading(first + j for j in components):
+                    samples.append(UnitsDrawn(counts, outputs))
             first += len(source.names)
         return samples
 

@@ -8,11 +8,12 @@ from functools import partial
 import numpy as np
 
 from restrap.arrays import Array
+from restrap.engine.influence import errors_by_influence
 from restrap.engine.loop import Job, run
 from restrap.engine.problem import Problem
 from restrap.engine.runner import SERIAL, Runner
 from restrap.errors import BootstrapFailure
-from restrap.inference.auto import exact_methods, is_worth_studentizing
+from restrap.inference.auto import exact_methods, is_worth_linearising, is_worth_studentizing
 from restrap.inference.diagnostics import diagnose, why_resamples_fail
 from restrap.inference.exact import NEEDS
 from restrap.inference.replicates import Replicates, StandardErrors
@@ -125,6 +126,8 @@ def _settle(problem: Problem, replicates: Replicates, runner: Runner) -> None:
                 # Only each unit on its own tells a hidden maximum from mere ties.
                 count = max(replicates.count, 1000) if _has_atom(replicates) else replicates.count
                 replicates.left_out = problem.leave_out(runner, count)
+        if replicates.left_out and any(is_worth_linearising(t, theory) for t in traits):
+            replicates.by_influence = errors_by_influence(problem, replicates)
         if problem.has_data and (theory.self_normalises or theory.preferred[0] == "inversion"):
             complete(problem, replicates, theory.preferred[0], runner)
         if any(t.opaque for t in traits):
@@ -136,6 +139,8 @@ def _settle(problem: Problem, replicates: Replicates, runner: Runner) -> None:
 
 def _wants_jackknife(replicates: Replicates, resampled: list[bool]) -> bool:
     theory, traits = replicates.theory, replicates.traits
+    if replicates.is_too_few_for_quantiles:  # it would cost more calls than the resamples did
+        return False
     if "expanded_bca" in theory.methods:
         return any(is_used and not t.quantile for is_used, t in zip(resampled, traits, strict=True))
     return not theory.suits_extremes and _has_atom(replicates)
@@ -163,7 +168,7 @@ def lacks(replicates: Replicates, method: str) -> str | None:
     """Return the field that a method needs, if it is not there yet."""
     if replicates.reason:
         return None
-    if method.endswith("studentized") and replicates.standard_errors is None:
+    if method in ("studentized", "expanded_studentized") and replicates.standard_errors is None:
         return "by_formula" if all(t.has_error for t in replicates.traits) else "by_nesting"
     needs = {
         "bca": "left_out",

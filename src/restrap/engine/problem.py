@@ -1,7 +1,7 @@
 """What the engine may ask for: resample, nest, leave out."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,13 @@ from restrap.inference.theory import Sampling
 from restrap.schemes.randomness import spans
 from restrap.statistics.delta import Linearised
 from restrap.statistics.traits import Exact, Traits
+
+
+class UnitsDrawn(NamedTuple):
+    """How often some resamples hold each unit of one sample."""
+
+    counts: Array  # (G, B, U)
+    components: Sequence[int]  # those that these units bear on
 
 
 class Problem(Probe):
@@ -101,6 +108,13 @@ class Problem(Probe):
         Without a count the user has asked, so each is left out alone wherever that is bearable.
         """
         raise ValueError(self.reason)
+
+    def units_drawn(self, start: int, stop: int, count: int) -> list[UnitsDrawn] | None:
+        """Redraw resamples start to stop of count, for each sample that `leave_out` returns.
+
+        Return None unless a user's function saw whole units, and each is left out on its own.
+        """
+        return None
 
     def partly_resampled(self, count: int) -> Array:
         """Return values (K, count) that vary by what drawing within strata leaves out."""

@@ -11,7 +11,8 @@ _PATIENCE = 1.0  # seconds
 class Progress:
     """With shown=None the bar appears in a terminal or a notebook, and nowhere else."""
 
-    def __init__(self, shown: bool | None, total: int) -> None:
+    def __init__(self, shown: bool | None, total: int, advice: str = "") -> None:
+        self._title = f"Resampling ({advice})" if advice else "Resampling"
         self._shown = shown
         self._total = total
         self._done = 0
@@ -50,5 +51,5 @@ class Progress:
         self._bar = rich.progress.Progress(
             console=console, transient=not self._shown, redirect_stdout=False
         )
-        self._bar.add_task("Resampling", total=self._total)
+        self._bar.add_task(self._title, total=self._total)
         self._bar.start()

@@ -16,7 +16,7 @@ from restrap.engine import alterations
 from restrap.engine.centring import shift_of_limit
 from restrap.engine.jackknife import MOST_SETS, leave_out
 from restrap.engine.null_test import null_test
-from restrap.engine.problem import Problem
+from restrap.engine.problem import Problem, UnitsDrawn
 from restrap.engine.runner import Runner
 from restrap.engine.strata import lost_shares, partly_resampled
 from restrap.inference.jackknife import LeftOut
@@ -227,16 +227,19 @@ class Resampling(Problem):
         estimate = mix @ np.nan_to_num(self.estimate)
         return null_test(fit, self.sampler, estimate, mix @ fit.directions, count, runner)
 
+    def _most_left_out(self, count: int | None) -> float:
+        """Return the number of units up to which each is left out on its own."""
+        most = self.evaluator.exact_jackknife
+        if count is None:
+            reads_sums = not self.evaluator.reading.weights
+            asked = math.inf if reads_sums else _MOST_CALLS if self._is_opaque else _MOST_PASSES
+            return max(most, asked)
+        return min(most, max(25, count // 4)) if self._is_opaque else most
+
     def leave_out(self, runner: Runner, count: int | None) -> list[LeftOut]:
         design, evaluator = self.sampler.design, self.evaluator
         reads_sums = not evaluator.reading.weights
-        most: float = evaluator.exact_jackknife
-        if count is None:
-            asked = math.inf if reads_sums else _MOST_CALLS if self._is_opaque else _MOST_PASSES
-            most = max(most, asked)
-        elif self._is_opaque:
-            most = min(most, max(25, count // 4))
-        is_many = design.count > most
+        is_many = design.count > self._most_left_out(count)
         if self.dataset is not self.data and (count is None or (is_many and not reads_sums)):
             return self.plain.leave_out(runner, count)
         # The sets are a small share of the work of resampling.
@@ -245,6 +248,15 @@ class Resampling(Problem):
             evaluator, design, n_sets if is_many else None, self.random_key, runner, self.seconds
         )
         return [left_out if count is None else left_out._replace(set_of_row=None)]
+
+    def units_drawn(self, start: int, stop: int, count: int) -> list[UnitsDrawn] | None:
+        design = self.sampler.design
+        has_whole_units = self.scheme.theory == "units" and design.frequency is None
+        if not (self._is_opaque and has_whole_units) or design.count > self._most_left_out(count):
+            return None
+        batch = self.sampler.draw(start, stop)
+        assert isinstance(batch, Batch)
+        return [UnitsDrawn(batch.weights, range(len(self.names)))]
 
     def partly_resampled(self, count: int) -> Array:
         if not self.sampling.has_unlike_strata:

@@ -16,6 +16,7 @@ from restrap.engine.stopping import Stop, check_stop
 from restrap.errors import whole_number
 from restrap.machine import cores
 from restrap.schemes.randomness import batch_size_for
+from restrap.wording import worded
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -90,7 +91,9 @@ class Runner:
             with np.errstate(all="ignore"):
                 store(items[0], work(items[0]))
             return
-        with Progress(self.progress, len(items)) as progress:
+        could_share = not compiled and self.workers is None
+        advice = worded("<<workers>> can use more cores") if could_share else ""
+        with Progress(self.progress, len(items), advice) as progress:
 
             def finish(item: Item, output: Output) -> None:
                 store(item, output)

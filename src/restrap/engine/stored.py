@@ -5,7 +5,7 @@ from typing import Any
 
 from restrap.arrays import Array
 from restrap.data.design import IndexPairs
-from restrap.engine.problem import Problem
+from restrap.engine.problem import Problem, UnitsDrawn
 from restrap.engine.runner import Runner
 from restrap.inference.findings import Findings
 from restrap.inference.jackknife import LeftOut
@@ -93,6 +93,10 @@ class Stored(Problem):
         if samples is None:
             raise ValueError("The jackknife needs the data.")
         return [sample._replace(values=sample.values[self._figures]) for sample in samples]
+
+    def units_drawn(self, start: int, stop: int, count: int) -> list[UnitsDrawn] | None:
+        drawn = self._problem.units_drawn(start, stop, count)
+        return drawn and [sample._replace(counts=sample.counts[[self._g]]) for sample in drawn]
 
     def partly_resampled(self, count: int) -> Array:
         known = self._stored.partly_resampled

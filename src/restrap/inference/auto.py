@@ -17,7 +17,15 @@ from restrap.inference.diagnostics import OF_THE_DATA, fixed_points, lopsided
 from restrap.inference.findings import Findings
 from restrap.inference.inversion import inversion
 from restrap.inference.replicates import Replicates
-from restrap.inference.studentized import Scale, expanded_studentized, on_range_scales, studentized
+from restrap.inference.studentized import (
+    Scale,
+    by_influence,
+    expanded_studentized,
+    influence_studentized,
+    is_nearly_linear,
+    on_range_scales,
+    studentized,
+)
 from restrap.inference.theory import Theory
 from restrap.statistics.traits import Contrast, Proportion, Traits
 
@@ -31,7 +39,10 @@ METHODS: dict[str, Callable[[Replicates], Curve]] = {
     "expanded_bca": intervals.expanded_bca,
     "studentized": studentized,
     "expanded_studentized": expanded_studentized,
+    "influence_studentized": influence_studentized,
     "double": intervals.double,
+    "cheap": intervals.cheap,
+    "expanded_cheap": intervals.expanded_cheap,
     "inversion": inversion,
     "order_statistic": exact.order_statistic,
     "clopper_pearson": exact.clopper_pearson,
@@ -84,6 +95,25 @@ def is_worth_studentizing(traits: Traits, theory: Theory) -> bool:
     )
 
 
+def is_worth_linearising(traits: Traits, theory: Theory) -> bool:
+    """Say whether the default studentizes by influence values, if they explain the replicates."""
+    is_black_box = traits.opaque and not (traits.has_error or traits.quantile)
+    is_small = traits.df <= thresholds.MOST_STUDENTIZED_DF
+    return is_black_box and is_small and "influence_studentized" in theory.methods
+
+
+def preferred_methods(replicates: Replicates) -> tuple[str, ...]:
+    """Return the methods that the default may choose, best first."""
+    preferred = replicates.theory.preferred
+    # Only inversion is safe where few clusters are treated, so nothing stands in for it.
+    has_stand_in = "expanded" in preferred and "inversion" not in preferred
+    if replicates.is_too_few_for_quantiles and has_stand_in:
+        return ("expanded_cheap", *preferred)
+    if replicates.by_influence is not None:
+        return ("influence_studentized", *preferred)
+    return preferred
+
+
 def _suited(replicates: Replicates, method: str, left: Array) -> list[Choice]:
     """Return the parts of the remaining figures that a preferred method, or its variant, suits."""
     traits, theory = replicates.traits, replicates.theory
@@ -98,6 +128,11 @@ def _suited(replicates: Replicates, method: str, left: Array) -> list[Choice]:
             curve = expanded_studentized(replicates, pivots)
             return [Choice("expanded_studentized", left & pivots.sound, curve, pivots.scales)]
         return [Choice(method, left & pivots.sound, pivots.curve, pivots.scales)]
+    if method == "influence_studentized":
+        pivots = by_influence(replicates)
+        left = left & replicates.each([is_worth_linearising(t, theory) for t in traits])
+        left &= pivots.sound & is_nearly_linear(replicates)
+        return [Choice(method, left, influence_studentized(replicates, pivots))]
     if theory.suits_extremes and method != theory.preferred[-1]:
         # Percentiles of replicates cannot reach past an estimate that bounds them.
         left = left & ~lopsided(replicates, thresholds.LOPSIDED_SHARE)
@@ -147,7 +182,7 @@ def automatic(replicates: Replicates) -> Verdict:
     if (fixed := left & fixed_points(findings, len(left))).any():
         choices.append(Choice("percentile", fixed, intervals.percentile(replicates)))
         left = left & ~fixed
-    for method in replicates.theory.preferred:
+    for method in preferred_methods(replicates):
         for choice in _suited(replicates, method, left) if left.any() else ():
             choices.append(choice)
             left = left & ~choice.figures
@@ -159,6 +194,8 @@ def check_applies(replicates: Replicates, method: str, figures: list[int]) -> No
     theory, sampling = replicates.theory, replicates.sampling
 
     def applies(name: str) -> bool:
+        if name == "influence_studentized":
+            return replicates.by_influence is not None
         if name.endswith("studentized"):
             return theory.nests or all(traits.has_error for traits in replicates.traits)
         if name not in exact.NEEDS:

@@ -66,11 +66,39 @@ def widened(levels: Array, df: Any, variance_ratio: Any) -> Array:
     return stdtrit(np.maximum(df, 1), levels) / np.sqrt(variance_ratio)
 
 
-def expanded(replicates: Replicates, *, extrapolate: bool = False) -> Curve:
-    """Return percentiles at levels that make them as wide as Student's t (Hesterberg, 2015)."""
+def _known_shortfall(replicates: Replicates) -> tuple[Array, Any]:
+    """Return the bootstrap variance's degrees of freedom, and its share of the true variance."""
     df = replicates.each([traits.df for traits in replicates.traits])
     ratio: Any = replicates.each([traits.variance_ratio for traits in replicates.traits])
-    ratio = 1.0 if replicates.sampling.is_stratified else ratio
+    return df, 1.0 if replicates.sampling.is_stratified else ratio
+
+
+def _t_interval(replicates: Replicates, df: Array, variance_ratio: Any) -> Curve:
+    """Return estimate ± t × the root mean square of the roots."""
+    spread = np.hypot(*replicates.moments)[:, None]
+
+    def limits(tail: Array) -> Limits:
+        reach = spread * widened(tail[:, None], df, variance_ratio) * [1, -1]
+        noise = np.abs(reach) / np.sqrt(2 * replicates.valid[:, None])
+        return replicates.estimate[:, None] + reach, noise
+
+    return Curve(limits)
+
+
+def cheap(replicates: Replicates) -> Curve:
+    """Return the cheap bootstrap's t interval, on B degrees of freedom (Lam, 2022)."""
+    return _t_interval(replicates, replicates.valid, 1.0)
+
+
+def expanded_cheap(replicates: Replicates) -> Curve:
+    """Return the cheap bootstrap's interval, allowing for few units as well as few resamples."""
+    df, ratio = _known_shortfall(replicates)
+    return _t_interval(replicates, 1 / (1 / replicates.valid + 1 / df), ratio)
+
+
+def expanded(replicates: Replicates, *, extrapolate: bool = False) -> Curve:
+    """Return percentiles at levels that make them as wide as Student's t (Hesterberg, 2015)."""
+    df, ratio = _known_shortfall(replicates)
 
     def moved(tail: Array) -> tuple[Array, None]:
         scores = widened(both(tail), df, ratio)

@@ -1,5 +1,6 @@
 """What the leave-one-out values say."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -121,6 +122,32 @@ class Influence:
     def standard_error(self) -> Array:
         inflation = [sample.sets / np.maximum(sample.sets - 1, 1) for sample in self._samples]
         return self._unit * np.sqrt(self._summed(list(map(np.matmul, self._squares, inflation))))
+
+    @property
+    def plug_in_error(self) -> Array:
+        """The bootstrap's standard error of the linear approximation."""
+        return self._unit * np.sqrt(self.total)
+
+    def in_resamples(self, counts: Sequence[Array]) -> tuple[Array, Array]:
+        """Return the linear approximation's roots (K, B), and its standard error in each resample.
+
+        counts holds, for each sample, how often (G, B, U) the resamples drew its units.
+        """
+        stack, n_resamples, _ = counts[0].shape
+        roots, variances = np.zeros((2, len(self._unit), n_resamples))
+        for sample, drawn in zip(self._samples, counts, strict=True):
+            influence = self._standard(sample).reshape(-1, stack, drawn.shape[-1])
+            for first, last in itertools.pairwise(sample.left_out.edges):
+                weights, values = drawn[..., first:last].astype(float), influence[..., first:last]
+                sums, squares = (
+                    np.einsum("gbu,cgu->cgb", weights, powers).reshape(-1, n_resamples)
+                    for powers in (values, values * values)
+                )
+                variance = squares - sums * sums / (last - first)
+                roots[sample.figures] += sums
+                # What is left where a resample's units are all alike is rounding error.
+                variances[sample.figures] += np.where(variance > 1e-12 * squares, variance, 0)
+        return self._unit[:, None] * roots, self._unit[:, None] * np.sqrt(variances)
 
     @property
     def acceleration(self) -> Array:

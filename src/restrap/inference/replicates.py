@@ -15,6 +15,7 @@ from restrap.inference.jackknife import Influence, LeftOut
 from restrap.inference.null_test import NullTest
 from restrap.inference.quantiles import Sorted
 from restrap.inference.theory import Sampling, Theory
+from restrap.inference.thresholds import FEWEST_FOR_QUANTILES
 from restrap.statistics.traits import Exact, Traits
 
 
@@ -51,6 +52,7 @@ class Replicates:
     apparent_range: Array | None = None  # (2, K) of a user's function: −1, 0, 1 or infinite
     findings: Findings = field(default_factory=dict)  # under the default method
     findings_if_resampled: Findings | None = None  # where the default is an exact method
+    by_influence: StandardErrors | None = None  # of a function's linear approximation
 
     def __getstate__(self) -> dict[str, Any]:
         return {entry.name: getattr(self, entry.name) for entry in fields(self)}
@@ -63,6 +65,11 @@ class Replicates:
     def count(self) -> int:
         """B."""
         return self.raw.shape[1]
+
+    @property
+    def is_too_few_for_quantiles(self) -> bool:
+        """Whether a 95% limit would lie beyond the last replicate."""
+        return self.count < FEWEST_FOR_QUANTILES and not self.sampling.is_exhaustive
 
     @property
     def stack(self) -> int:
@@ -95,7 +102,7 @@ class Replicates:
             return 1.0
         lost = np.full(len(self.estimate), (least + most) / 2)
         if self.partly_resampled is not None:
-            measured = (_spread(self.partly_resampled) / _spread(self.adjusted)) ** 2
+            measured = (spread(self.partly_resampled) / spread(self.adjusted)) ** 2
             lost = np.where(np.isnan(measured), lost, measured.clip(least, most))
         return 1 + lost
 
@@ -164,8 +171,8 @@ class Replicates:
     @cached_property
     def position(self) -> tuple[Array, Array]:
         """The shares of replicates below the estimate, and equal to it but for rounding."""
-        spread = self.sorted.middle_range
-        slack = np.where(spread < np.inf, 1e-10 * spread, 0) + 1e-15 * np.abs(self.estimate)
+        width = self.sorted.middle_range
+        slack = np.where(width < np.inf, 1e-10 * width, 0) + 1e-15 * np.abs(self.estimate)
         below = self.sorted.share_below(self.estimate - slack)
         return below, self.sorted.share_below(self.estimate + slack, "right") - below
 
@@ -188,9 +195,10 @@ def adjusted(raw: Array, estimate: Array, centre: Array | None, scale: Any) -> A
     return estimate[:, None] + np.reshape(scale, (-1, 1)) * (raw - centre[:, None])
 
 
-def _spread(values: Array) -> Array:
+def spread(values: Array) -> Array:
     """Return the standard deviation of each row's finite values, without overflow."""
-    finite = np.ma.masked_invalid(values)
-    deviations = finite - finite.mean(axis=1, keepdims=True)
+    is_finite = np.isfinite(values)
+    count, kept = is_finite.sum(axis=1, keepdims=True), np.where(is_finite, values, 0)
+    deviations = np.where(is_finite, kept - kept.sum(axis=1, keepdims=True) / count, 0)
     unit = np.abs(deviations).max(axis=1, keepdims=True) + 5e-324
-    return np.ma.filled(unit[:, 0] * (deviations / unit).std(axis=1), np.nan)
+    return (unit * np.sqrt(np.square(deviations / unit).sum(axis=1, keepdims=True) / count))[:, 0]

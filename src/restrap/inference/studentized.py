@@ -9,11 +9,11 @@ from scipy.special import expit
 
 from restrap import scratch
 from restrap.arrays import Array
+from restrap.inference import thresholds
 from restrap.inference.curve import Curve, Limits, both
-from restrap.inference.intervals import expanded
+from restrap.inference.intervals import expanded, expanded_bca
 from restrap.inference.quantiles import Sorted
-from restrap.inference.replicates import Replicates, StandardErrors
-from restrap.inference.thresholds import UNSOUND_TAIL
+from restrap.inference.replicates import Replicates, StandardErrors, spread
 
 
 class Scale(NamedTuple):
@@ -82,7 +82,8 @@ class Pivots:
     @property
     def sound(self) -> Array:
         """Whether each figure's pivots are finite far enough into both tails."""
-        finite = np.isfinite(self.sorted.at((UNSOUND_TAIL, 1 - UNSOUND_TAIL))).all(axis=1)
+        tail = thresholds.UNSOUND_TAIL
+        finite = np.isfinite(self.sorted.at((tail, 1 - tail))).all(axis=1)
         return finite & (self._error[:, 0] > 0) & np.isfinite(self._error[:, 0])
 
     def limits(self, tail: Array) -> Limits:
@@ -119,7 +120,36 @@ def expanded_studentized(replicates: Replicates, pivots: Pivots | None = None) -
     and it then pulls in the wrong end.
     """
     first = (pivots or on_range_scales(replicates, replicates.standard_errors)).curve
-    second = expanded(replicates, extrapolate=True)
+    return _outer_ends(first, expanded(replicates, extrapolate=True))
+
+
+def by_influence(replicates: Replicates) -> Pivots:
+    """Return the pivots of a function's linear approximation."""
+    return Pivots(replicates, [Scale()] * len(replicates.traits), replicates.by_influence)
+
+
+def is_nearly_linear(replicates: Replicates) -> Array:
+    """Mark the figures whose influence values explain their replicates, as a quantile's do not."""
+    known = replicates.by_influence
+    assert known is not None
+    assert known.values is not None
+    unexplained = (spread(replicates.adjusted - known.values) / spread(replicates.adjusted)) ** 2
+    has_atom = replicates.position[1] > thresholds.SMOOTH_MOST_TIED
+    most = np.where(has_atom, thresholds.MOST_UNEXPLAINED_IF_TIED, thresholds.MOST_UNEXPLAINED)
+    return unexplained < most
+
+
+def influence_studentized(replicates: Replicates, pivots: Pivots | None = None) -> Curve:
+    """Return the bootstrap-t of the influence values, with each end at least as far out as BCa's.
+
+    The first sees that a standard error varies with the estimate, and the second sees curvature.
+    """
+    first = (pivots or by_influence(replicates)).curve
+    return _outer_ends(first, expanded_bca(replicates, extrapolate=True))
+
+
+def _outer_ends(first: Curve, second: Curve) -> Curve:
+    """Return a bootstrap-t's curve, with each end moved out to the second's if that is further."""
 
     def limits(tail: Array) -> Limits:
         pivotal, widened = np.array(first.limits(tail)), np.array(second.limits(tail))

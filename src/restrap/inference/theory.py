@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 from restrap.inference import thresholds
 
 _FROM_ROOTS = ("normal", "basic")
-_FROM_QUANTILES = (*_FROM_ROOTS, "percentile", "bc", "expanded")
+_FROM_QUANTILES = (*_FROM_ROOTS, "percentile", "bc", "expanded", "cheap", "expanded_cheap")
 _FROM_JACKKNIFE = ("bca", "expanded_bca")
 _FROM_ERRORS = ("studentized", "expanded_studentized")
 _FROM_NESTING = (*_FROM_ERRORS, "double")
+_FROM_INFLUENCE = ("influence_studentized",)
 _EXACT = ("order_statistic", "clopper_pearson", "wilson")
 _USUAL = ("studentized", "expanded_bca", "expanded")
 
@@ -30,7 +31,9 @@ _NOISE = Theory(_FROM_QUANTILES + _FROM_NESTING, ("studentized", "expanded"))
 _SUBSAMPLE = Theory((*_FROM_ROOTS, "studentized"), ("basic",), suits_extremes=True)
 _PLAIN = Theory(_FROM_QUANTILES, ("expanded",), nests=False)
 THEORIES = {
-    "units": Theory(_FROM_QUANTILES + _FROM_JACKKNIFE + _FROM_NESTING + _EXACT, _USUAL),
+    "units": Theory(
+        _FROM_QUANTILES + _FROM_JACKKNIFE + _FROM_NESTING + _FROM_INFLUENCE + _EXACT, _USUAL
+    ),
     "poisson": _WEIGHTS,
     # These weights are twice as skewed as counts, which already does most of BCa's work.
     "bayesian": _WEIGHTS._replace(preferred=("expanded",)),

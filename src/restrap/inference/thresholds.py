@@ -19,6 +19,15 @@ UNSOUND_TAIL = 0.015
 # With a smaller share of replicates on one side, the estimate is taken to bound them.
 # Under an exponential model at n = 20, all of 200 minima were, and none of 800 other statistics.
 LOPSIDED_SHARE = 0.1
+FEWEST_FOR_QUANTILES = 39  # resamples; a 95% limit is then the last one: (B + 1) × 0.025 = 1
+# The share of a function's bootstrap variance that its influence values may leave unexplained.
+# At n = 20 its median is 0 for a mean, 0.1 for a std and 0.2 for a correlation of 0.9; for a
+# median, an IQR or a MAD it is 0.45 to 1.3 at any n from 10 to 150.
+MOST_UNEXPLAINED = 0.4
+# An atom at the estimate marks a quantile, or a mean of discrete data, which leaves nothing
+# unexplained. Up to n = 150, 95% of medians have an atom above 1.8% and leave over 0.15.
+SMOOTH_MOST_TIED = 0.005  # a smooth statistic has n! / nⁿ, which is 0.04% at n = 10
+MOST_UNEXPLAINED_IF_TIED = 0.1
 
 # Any check of the columns.
 WATCHED_ROWS = 20_000  # bounds the cost; a correlation's standard error is then 0.007
@@ -63,6 +72,7 @@ QUOTED_ATOM = 0.05  # the message quotes a larger share of ties; it decides no f
 
 # one_sided: no false alarm in 33,000 runs. Finds 100% of counts of distinct values.
 ONE_SIDED_SHARE = 0.005  # on one side; the bias is then 2.6 standard errors, past a 95% limit
+ONE_SIDED_FEWEST = 20  # resamples; all lie on a side that has chance 0.7 once in 1,250 runs
 BALANCED_SHARE = 0.1  # with this share on each side, the check ends without sorting
 
 # pole: no false alarm in 9,000 runs. Finds 96% of ratios whose denominator has mean 0.

@@ -61,6 +61,7 @@ def _cut(
         left_out=whole.left_out and _left_out(whole.left_out, kept),
         by_formula=rows(whole.by_formula),
         by_nesting=rows(whole.by_nesting),
+        by_influence=rows(whole.by_influence),
         inner_levels=rows(whole.inner_levels),
         null_test=rows(whole.null_test),
         apparent_range=None if whole.apparent_range is None else whole.apparent_range[:, kept],

@@ -69,7 +69,7 @@ def _balanced(replicates: Replicates) -> bool:
 
 def one_sided(replicates: Replicates, probe: Probe, watched: Array) -> Flagged:
     """Look for an estimate that lies outside its own replicates."""
-    if _balanced(replicates):
+    if replicates.count < thresholds.ONE_SIDED_FEWEST or _balanced(replicates):
         return []
     if replicates.theory.suits_extremes:  # they may bound their replicates, but lie next to them
         lowest, highest = replicates.ends
