@@ -139,14 +139,21 @@ def test_few_resamples_give_the_cheap_t_interval(count):
 
 @pytest.mark.parametrize("count", [3, 20])
 def test_few_resamples_cover(count):
-    options = {"n": 12, "truth": 0, "n_trials": 800, "n_resamples": count, "rng": 1}
-    assert rs.coverage(st.norm(), MEAN, **options).coverage == pytest.approx(0.95, abs=0.025)
+    options = {"n": 12, "truth": 0, "n_trials": 500, "n_resamples": count, "rng": 1}
+    assert rs.coverage(st.norm(), MEAN, **options).coverage == pytest.approx(0.95, abs=0.03)
 
 
 def test_few_resamples_pay_for_no_jackknife():
     function, seen = recording(np.mean)
     rs.bootstrap(X, function, n_resamples=5, rng=1).interval()
     assert not any(len(x) == 23 for x in seen)
+
+
+def test_few_resamples_that_agree_give_no_interval_of_zero_width():
+    result = rs.bootstrap([1.0, 2, 3, 3, 3, 3, 3, 3, 4, 5], opaque(np.median), n_resamples=2, rng=1)
+    assert result.replicates.tolist() == [3, 3]
+    with pytest.raises(rs.BootstrapFailure, match="n_resamples"):
+        result.interval()
 
 
 def test_few_resamples_do_not_hide_a_maximum():

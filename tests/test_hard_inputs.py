@@ -193,7 +193,7 @@ def test_an_odd_level_is_questioned():
     with pytest.warns(rs.BootstrapWarning, match=r"0\.95"):
         run(X, "mean").interval(0.05)
     with pytest.raises(ValueError, match="199"):
-        run(X, "mean", n_resamples=20).interval(0.99)
+        run(X, "mean", n_resamples=50).interval(0.99)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It caps memory as Linux does.")

@@ -108,8 +108,11 @@ def test_a_level_beyond_the_last_replicate():
 
 def test_a_continued_tail_agrees_with_more_resamples():
     x = normal(12)
-    few, many = (run(x, lambda x, axis: x.mean(axis), n_resamples=b) for b in (199, 100_000))
+    # Kurtosis is never studentized, and nor is a multiple of it added to a mean.
+    statistic = rs.stats.mean() + 1e-9 * rs.stats.kurtosis()
+    few, many = (run(x, statistic, n_resamples=b) for b in (199, 100_000))
     expected = list(many.interval(0.98, method="expanded_bca"))
+    assert few.interval(0.98).method == "expanded_bca"
     assert_allclose(list(few.interval(0.98)), expected, atol=0.5 * many.standard_error)
 
 

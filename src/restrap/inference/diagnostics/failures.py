@@ -90,10 +90,13 @@ def constant(replicates: Replicates, probe: Probe, watched: Array) -> Flagged:
     is_quantile = replicates.each([t.quantile for t in traits])
     is_opaque = replicates.each([t.opaque for t in traits])
     known = data_vary & (is_quantile | is_opaque & _at_a_tie(replicates, columns, unmoved))
+    known &= not replicates.is_too_few_for_quantiles  # a few can agree by chance
 
     def message(k: int) -> str:
         cause = "Every resample gives the same value" if data_vary[k] else "The data do not vary"
         mend = "Collect more data, or use a model-based interval."
+        if data_vary[k] and replicates.is_too_few_for_quantiles:
+            mend = "So few can agree by chance. <<more_resamples>>."
         if not data_vary[k] and all(map(_is_binary, columns)):
             mend += " If these zeros or ones are outcomes of trials, ask for 'proportion'."
         return f"{cause}, so resampling cannot measure the uncertainty, which is not zero. {mend}"
