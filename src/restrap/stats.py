@@ -10,6 +10,7 @@ Examples
 300.0
 """
 
+from restrap.statistics.classes import balanced_accuracy, cohen_kappa, matthews
 from restrap.statistics.function import function
 from restrap.statistics.metrics import (
     accuracy,
@@ -54,9 +55,9 @@ from restrap.statistics.order import (
 )
 
 __all__ = [
-    "accuracy", "auc", "autocorrelation", "average_precision", "brier", "correlation",
-    "covariance", "cv", "f1", "function", "geometric_mean", "gini", "iqr", "kurtosis", "log_loss",
-    "mad", "mae", "max", "mean", "median", "min", "mse", "of_means", "precision", "proportion",
-    "quantile", "r2", "ratio", "recall", "sharpe", "skewness", "spearman", "std", "sum",
-    "trimmed_mean", "var",
+    "accuracy", "auc", "autocorrelation", "average_precision", "balanced_accuracy", "brier",
+    "cohen_kappa", "correlation", "covariance", "cv", "f1", "function", "geometric_mean", "gini",
+    "iqr", "kurtosis", "log_loss", "mad", "mae", "matthews", "max", "mean", "median", "min", "mse",
+    "of_means", "precision", "proportion", "quantile", "r2", "ratio", "recall", "sharpe",
+    "skewness", "spearman", "std", "sum", "trimmed_mean", "var",
 ]  # fmt: skip

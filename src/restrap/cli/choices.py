@@ -14,7 +14,17 @@ from restrap.schemes.discrete import whole_if_possible
 Options = Mapping[str, Any]
 
 STATISTICS = [name for name in rs.stats.__all__ if name not in ("function", "of_means")]
-STATISTIC_OPTIONS = "q", "proportion", "ddof", "lag", "risk_free", "periods", "positive", "weights"
+STATISTIC_OPTIONS = (
+    "q",
+    "proportion",
+    "ddof",
+    "lag",
+    "risk_free",
+    "periods",
+    "average",
+    "positive",
+    "weights",
+)
 
 # Each scheme's keywords by option. Without --scheme, the first that takes all those given is used.
 SCHEMES: dict[str, tuple[Any, dict[str, str]]] = {
@@ -64,7 +74,8 @@ def makers(text: str) -> dict[str, tuple[Any, dict[str, float]]]:
 def takes_classes(text: str) -> bool:
     """Say whether the columns of these statistics may hold text."""
     return any(
-        name == "accuracy" or "positive" in inspect.signature(make).parameters
+        name in ("accuracy", "balanced_accuracy", "cohen_kappa", "matthews")
+        or "positive" in inspect.signature(make).parameters
         for name, (make, _) in makers(text).items()
     )
 

@@ -16,7 +16,7 @@ statistics:
                  min max autocorrelation proportion
   two columns    ratio covariance correlation spearman
   truth, guess   accuracy precision recall f1 auc average_precision brier
-                 log_loss mae mse r2
+                 log_loss balanced_accuracy cohen_kappa matthews mae mse r2
 
 """
 OPERANDS = {
@@ -152,6 +152,7 @@ def _statistic(add: Add, command: str) -> None:
         add("--lag", metavar="N", type=int, help="the lag of autocorrelation (default 1)")
         add("--risk-free", metavar="R", type=float, help="sharpe's risk-free return a period")
         add("--periods", metavar="N", type=float, help="sharpe's periods in a year")
+        add("--average", metavar="KIND", help="over classes: macro, micro or weighted")
         add("--positive", metavar="LABEL", help="the positive class (default 1)")
 
 

@@ -8,14 +8,14 @@ from typing import Any
 
 from restrap.data.reader import ColumnReader
 from restrap.errors import unknown
-from restrap.statistics import metrics, moments, order
+from restrap.statistics import classes, metrics, moments, order
 from restrap.statistics.function import Function
 from restrap.statistics.graph import Collection, Statistic
 
 # The statistics that a string can name: the functions of these modules that return one.
 NAMED = {
     name: maker
-    for module in (moments, order, metrics)
+    for module in (moments, order, metrics, classes)
     for name, maker in vars(module).items()
     if inspect.isfunction(maker)
     and maker.__annotations__.get("return") is Statistic

@@ -9,10 +9,11 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.data.dataset import Dataset, Key
 from restrap.data.reader import ColumnReader
-from restrap.errors import BootstrapFailure, listing
+from restrap.errors import BootstrapFailure, listing, one_of
 from restrap.kernels import ranks
 from restrap.statistics import leave_one_out
 from restrap.statistics.builtin import Builtin, check_range
+from restrap.statistics.classes import averaged, check_comparable, one_against_rest
 from restrap.statistics.evaluator import Evaluator
 from restrap.statistics.graph import Statistic
 from restrap.statistics.means import Means, Size, proportion_of, spread
@@ -31,10 +32,10 @@ def _read_classes(
         raise ValueError(
             f"Classes must be 0 and 1, and these are {listing(classes, 4)}. Put the truth "
             + worded("first, and name any other positive class with <<positive>>").rstrip()
-            + "."
+            + '. Or give f1, precision, recall or auc an average, such as "macro".'
         )
     if count == 2:
-        _check_comparable(coded[0][1], coded[1][1])
+        check_comparable(coded[0][1], coded[1][1])
     wanted = 1 if positive is None else positive
     marks = [np.array([level == wanted for level in levels] + [0], float)[c] for c, levels in coded]
     keys = [reader.derived(column, f"the classes {listing(classes)}") for column in marks]
@@ -50,24 +51,9 @@ def _check_positive(positive: Any, count: int, dataset: Dataset, *keys: Key) -> 
         )
 
 
-def _check_comparable(true_classes: list[Any], predicted_classes: list[Any]) -> None:
-    """Check that two columns name their classes in the same way."""
-    classes = true_classes + predicted_classes
-    if any(isinstance(level, float) and level % 1 for level in classes):
-        raise ValueError("This statistic compares classes, not scores; apply a threshold first.")
-    if len({isinstance(level, str) for level in classes}) > 1:
-        raise ValueError("One column of classes holds text and the other numbers; convert one.")
-    varied = min(len(true_classes), len(predicted_classes)) > 1
-    if varied and set(true_classes).isdisjoint(predicted_classes):
-        raise ValueError(
-            f"The true classes ({listing(true_classes, 4)}) and the predicted ones "
-            f"({listing(predicted_classes, 4)}) have none in common; spell them alike."
-        )
-
-
 def _read_agreement(reader: ColumnReader, columns: Sequence[Any]) -> list[Key]:
     (truth, known), (guess, guessed) = (reader.codes(c, "A column of classes") for c in columns)
-    _check_comparable(known, guessed)
+    check_comparable(known, guessed)
     codes = {level: code for code, level in enumerate(known)}
     translated = np.array([codes.get(level, -1) for level in guessed] + [-1])[guess]
     return [reader.derived((truth == translated).astype(float), "the classes")]
@@ -80,9 +66,31 @@ def _classifier(
     columns: Any,
     positive: Any,
     weights: Any,
-) -> Statistic:
+) -> Builtin:
     read, check = partial(_read_classes, positive, count), partial(_check_positive, positive, count)
     return Builtin(name, build, columns, 2, weights, read=read, check=check)
+
+
+def _check_average(average: str, choices: Sequence[str], positive: Any) -> None:
+    one_of("average", average, choices)
+    if average != "binary" and positive is not None:
+        raise ValueError(f"A {average} average covers every class, so name no positive one.")
+
+
+def _of_decisions(
+    name: str,
+    binary: Callable[..., Evaluator],
+    average: str,
+    columns: Any,
+    positive: Any,
+    weights: Any,
+) -> Builtin:
+    _check_average(average, ("binary", "macro", "micro", "weighted"), positive)
+    if average == "binary":
+        return _classifier(name, binary, 2, columns, positive, weights)
+    if average == "micro":  # each mistake is one false positive and one false negative
+        return Builtin(name, _accuracy, columns, 2, weights, read=_read_agreement)
+    return averaged(name, average, columns, weights)
 
 
 def _mean_loss(dataset: Dataset, losses: Array, traits: Traits = POSITIVE) -> Means:
@@ -96,13 +104,18 @@ def _share(dataset: Dataset, hits: Array, trials: Array) -> Means:
     return Means(dataset, [hits, trials], lambda m, _: [m[0] / m[1]], [SHARE], count)
 
 
-def auc(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
+def auc(
+    *columns: Any, average: str = "binary", positive: Any = None, weights: Any = None
+) -> Statistic:
     """Estimate the area under the ROC curve, from classes and scores.
 
     Parameters
     ----------
-    *columns : two names, positions or arrays
-        The truth, then the score.
+    *columns : names, positions or arrays
+        The truth, then the score. For an average, a score for each class in sorted order.
+    average : {"binary", "macro", "weighted"}
+        "macro" is the mean of each class's area against the rest, and is undefined where a class
+        is absent. "weighted" weighs each class by its share of the truth.
     positive : optional
         The positive class, where the classes are not 0 and 1.
     weights : name or array, optional
@@ -112,7 +125,15 @@ def auc(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
     --------
     >>> rs.bootstrap(([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]), rs.stats.auc()).estimate
     0.75
+    >>> import numpy as np
+    >>> scores = np.array([[6, 3, 1], [2, 5, 3], [1, 2, 7], [5, 4, 1]]) / 10
+    >>> weighted = rs.stats.auc(average="weighted")
+    >>> rs.bootstrap((list("abcb"), scores), weighted, rng=1).estimate
+    1.0
     """
+    _check_average(average, ("binary", "macro", "weighted"), positive)
+    if average != "binary":
+        return one_against_rest(average, columns, weights)
     return _classifier("auc", _auc, 1, columns, positive, weights)
 
 
@@ -125,7 +146,7 @@ def _auc(dataset: Dataset, truth: Key, score: Key) -> Ranked:
 
 
 def average_precision(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
-    """Estimate the average precision, from classes and scores. The arguments are those of `auc`.
+    """Estimate the average precision, from classes and scores, given as to a binary `auc`.
 
     Examples
     --------
@@ -167,45 +188,73 @@ def _accuracy(dataset: Dataset, right: Key) -> Means:
     )
 
 
-def precision(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
-    """Estimate the share of predicted positives that are right.
+def precision(
+    *columns: Any, average: str = "binary", positive: Any = None, weights: Any = None
+) -> Statistic:
+    """Estimate the share of predicted positives that are right. The arguments are those of `f1`.
 
     Examples
     --------
     >>> rs.bootstrap(([1, 0, 0, 0], [1, 1, 0, 0]), rs.stats.precision()).estimate
     0.5
+    >>> macro = rs.stats.precision(average="macro")
+    >>> round(rs.bootstrap((list("abca"), list("abcc")), macro).estimate, 3)
+    0.833
     """
-    return _classifier("precision", _precision, 2, columns, positive, weights)
+    return _of_decisions("precision", _precision, average, columns, positive, weights)
 
 
 def _precision(dataset: Dataset, truth: Key, guess: Key) -> Means:
     return _share(dataset, dataset[truth] * dataset[guess], dataset[guess])
 
 
-def recall(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
-    """Estimate the share of true positives that are found.
+def recall(
+    *columns: Any, average: str = "binary", positive: Any = None, weights: Any = None
+) -> Statistic:
+    """Estimate the share of true positives that are found. The arguments are those of `f1`.
 
     Examples
     --------
     >>> rs.bootstrap(([1, 1, 0, 0], [1, 0, 0, 0]), rs.stats.recall()).estimate
     0.5
+    >>> macro = rs.stats.recall(average="macro")
+    >>> round(rs.bootstrap((list("abca"), list("abcc")), macro).estimate, 3)
+    0.833
     """
-    return _classifier("recall", _recall, 2, columns, positive, weights)
+    return _of_decisions("recall", _recall, average, columns, positive, weights)
 
 
 def _recall(dataset: Dataset, truth: Key, guess: Key) -> Means:
     return _precision(dataset, guess, truth)
 
 
-def f1(*columns: Any, positive: Any = None, weights: Any = None) -> Statistic:
+def f1(
+    *columns: Any, average: str = "binary", positive: Any = None, weights: Any = None
+) -> Statistic:
     """Estimate the harmonic mean of precision and recall.
+
+    Parameters
+    ----------
+    *columns : two names, positions or arrays
+        The true classes, then the predicted ones.
+    average : {"binary", "macro", "micro", "weighted"}
+        "binary" scores the positive class. "macro" is the mean over the classes that occur in
+        either column, and "weighted" weighs each by its share of the truth; in both, a class
+        whose score is 0/0 counts as 0. "micro" pools the classes, which gives the accuracy.
+    positive : optional
+        The positive class of a binary score, where the classes are not 0 and 1.
+    weights : name or array, optional
+        Sampling weights.
 
     Examples
     --------
     >>> rs.bootstrap(([1, 1, 0, 0], [1, 0, 1, 0]), rs.stats.f1()).estimate
     0.5
+    >>> macro = rs.stats.f1(average="macro")
+    >>> round(rs.bootstrap((list("abca"), list("abcc")), macro).estimate, 3)
+    0.778
     """
-    return _classifier("f1", _f1, 2, columns, positive, weights)
+    return _of_decisions("f1", _f1, average, columns, positive, weights)
 
 
 def _f1(dataset: Dataset, truth: Key, guess: Key) -> Means:
