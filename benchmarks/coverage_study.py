@@ -40,13 +40,14 @@ def pearson(x, y, axis):
     return (x * y).sum(axis) / np.sqrt((x * x).sum(axis) * (y * y).sum(axis))
 
 
-HIDDEN = {
+FUNCTIONS = {
     "mean": lambda x, axis: x.mean(axis),
     "std": lambda x, axis: x.std(axis),
     "median": lambda x, axis: np.median(x, axis),
     "correlation": pearson,
     "ratio": lambda x, y, axis: x.mean(axis) / y.mean(axis),
 }
+HIDDEN = {name: rs.stats.function(f, compile=False) for name, f in FUNCTIONS.items()}
 GRID = [
     ("mean, normal", st.norm(), "mean", 0),
     ("mean, exponential", st.expon(), "mean", 1),
@@ -108,6 +109,11 @@ def grid(trials):
     cells(GRID, [10, 20, 50], trials)
 
 
+def traced(trials):
+    functions = FUNCTIONS | {"correlation": lambda x, y: np.corrcoef(x, y)[0, 1]}
+    cells(GRID, [10, 20, 50], trials, functions.get)
+
+
 def hidden(trials):
     cells(GRID, [10, 20, 50], trials, HIDDEN.get)
 
@@ -121,7 +127,12 @@ def rough(trials):
     """Measure functions whose jackknife is inconsistent."""
     populations = [
         ("median, lognormal", st.lognorm(1), HIDDEN["median"], 1),
-        ("IQR, normal", st.norm(), interquartile_range, 2 * st.norm.ppf(0.75)),
+        (
+            "IQR, normal",
+            st.norm(),
+            rs.stats.function(interquartile_range, compile=False),
+            2 * st.norm.ppf(0.75),
+        ),
     ]
     cells(populations, [15, 40, 150], trials)
 
@@ -153,7 +164,13 @@ def refusals(trials):
             name,
             *(
                 f"{share:.1%}"
-                for share in study(st.expon(), f, [15, 100, 1000], 0, trials // 10).refused
+                for share in study(
+                    st.expon(),
+                    rs.stats.function(f, compile=False),
+                    [15, 100, 1000],
+                    0,
+                    trials // 10,
+                ).refused
             ),
         ]
         for name, f in extremes.items()
@@ -330,7 +347,18 @@ def timing(_):
 
 
 if __name__ == "__main__":
-    every = (grid, hidden, rough, few_resamples, others, refusals, designs, regressions, timing)
+    every = (
+        grid,
+        traced,
+        hidden,
+        rough,
+        few_resamples,
+        others,
+        refusals,
+        designs,
+        regressions,
+        timing,
+    )
     suites = {f.__name__: f for f in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(suites)}; all by default")

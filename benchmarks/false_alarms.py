@@ -31,6 +31,10 @@ regression = partial(rs.regression, n_resamples=999, workers=1)
 little_bags = partial(bootstrap, scheme=rs.LittleBags(), n_resamples=399)
 
 
+def called(function):
+    return rs.stats.function(function, compile=False)
+
+
 def mean_over_std(x, axis):
     return x.mean(axis) / x.std(axis)
 
@@ -67,8 +71,10 @@ ANALYSES = {
     "std": lambda rng, x, y: bootstrap(x, "std", rng=rng),
     "correlation": lambda rng, x, y: bootstrap((x, x / 2 + y), "correlation", rng=rng),
     "ratio": lambda rng, x, y: bootstrap((x, y + 3), "ratio", rng=rng),
-    "function mean/std": lambda rng, x, y: bootstrap(x, mean_over_std, rng=rng),
-    "function median": lambda rng, x, y: bootstrap(x, opaque_median, n_resamples=399, rng=rng),
+    "function mean/std": lambda rng, x, y: bootstrap(x, called(mean_over_std), rng=rng),
+    "function median": lambda rng, x, y: bootstrap(
+        x, called(opaque_median), n_resamples=399, rng=rng
+    ),
     "regression": lambda rng, x, y: regression(line(rng, x), rng=rng),
     "Cluster mean": clustered_mean,
     "Wild": lambda rng, x, y: regression(line(rng, x), scheme=rs.Wild(), rng=rng),
@@ -104,6 +110,7 @@ def two_treated(rng):
 
 
 def normal(statistic, rng, size=100):
+    statistic = statistic if isinstance(statistic, str | rs.Statistic) else called(statistic)
     return bootstrap(rng.normal(size=size), statistic, rng=rng)
 
 

@@ -133,7 +133,10 @@ def workers():
     one, two = (
         seconds(
             lambda processes=processes: analyse(
-                x, lambda x: x.mean() + 0 * spin(count), 1999, workers=processes
+                x,
+                rs.stats.function(lambda x: x.mean() + 0 * spin(count), compile=False),
+                1999,
+                workers=processes,
             ),
             2,
         )

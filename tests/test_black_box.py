@@ -6,7 +6,10 @@ import scipy.stats as st
 
 import restrap as rs
 
-pytestmark = pytest.mark.filterwarnings("ignore::restrap.BootstrapWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::restrap.BootstrapWarning"),
+    pytest.mark.usefixtures("_functions_are_called"),
+]
 
 METHOD = "influence_studentized"
 RNG = np.random.default_rng(5)
@@ -170,3 +173,13 @@ def test_the_progress_bar_of_a_function_mentions_workers(capsys, statistic, work
     shown = capsys.readouterr().err
     assert "Resampling" in shown
     assert ("workers=" in shown) == is_advised
+
+
+@pytest.mark.parametrize("share", [lambda x: (x > 6).mean(), lambda x: (x > 6).sum() / len(x)])
+def test_a_share_of_zero_is_not_taken_for_a_quantile_of_many_zeros(share):
+    visits = np.repeat([0, 1, 2, 6], [140, 30, 20, 1])
+    with pytest.raises(rs.BootstrapFailure, match="same value"):
+        rs.bootstrap(visits, share, n_resamples=999, rng=1).interval()
+    assert list(
+        rs.bootstrap(visits, lambda x: np.median(x), n_resamples=999, rng=1).interval()
+    ) == [0, 0]

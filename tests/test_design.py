@@ -14,7 +14,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 import restrap as rs
 from restrap.streams import load, parquet, partitions, readers
 
-pytestmark = pytest.mark.filterwarnings("ignore::restrap.BootstrapWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::restrap.BootstrapWarning"),
+    pytest.mark.usefixtures("_functions_are_called"),
+]
 
 s = rs.stats
 bootstrap, compare, regression = (
@@ -571,7 +574,7 @@ def test_unused_columns_are_not_searched_for_each_other():
         )
         return Label.comparisons
 
-    assert comparisons(80) <= 5 * comparisons(20)
+    assert comparisons(80) <= 9 * comparisons(20)  # a search would make it 16 times
 
 
 def test_selecting_many_groups_compares_each_label_a_few_times():

@@ -17,6 +17,8 @@ from restrap.inference.jackknife import Influence
 from restrap.schemes.randomness import RandomKey
 from restrap.verbs.call import Call
 
+pytestmark = pytest.mark.usefixtures("_functions_are_called")
+
 run = partial(rs.bootstrap, rng=1)
 close = partial(assert_allclose, rtol=1e-9, atol=1e-9)
 RARE = 1e-4  # the level of each test of a law

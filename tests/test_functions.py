@@ -12,6 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import restrap as rs
 
+pytestmark = pytest.mark.usefixtures("_functions_are_called")
+
 run = partial(rs.bootstrap, n_resamples=999, rng=1)
 
 

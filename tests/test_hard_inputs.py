@@ -17,6 +17,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import restrap as rs
 
+pytestmark = pytest.mark.usefixtures("_functions_are_called")
+
 run = partial(rs.bootstrap, n_resamples=999, rng=1)
 quiet = pytest.mark.filterwarnings("ignore::restrap.BootstrapWarning")
 VALUES = [3, 100, 4, 127, 5, 90, 26, 53, 58, 97, 9, 32]

@@ -21,7 +21,7 @@ LAYERS = [
     "data",
     "schemes",
     "statistics",
-    "models",
+    "models tracing",
     "inference",
     "engine",
     "display streams",

@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose
 
 import restrap as rs
 
+pytestmark = pytest.mark.usefixtures("_functions_are_called")
+
 run = partial(rs.bootstrap, n_resamples=999, rng=1)
 compare = partial(rs.compare, n_resamples=999, rng=1)
 

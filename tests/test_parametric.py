@@ -11,6 +11,8 @@ from scipy import optimize, signal, stats
 import restrap as rs
 from restrap.cli import main
 
+pytestmark = pytest.mark.usefixtures("_functions_are_called")
+
 HOURS = [3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487]
 
 

@@ -12,6 +12,8 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 
 import restrap as rs
 
+pytestmark = pytest.mark.usefixtures("_functions_are_called")
+
 run = partial(rs.bootstrap, rng=1)
 compare = partial(rs.compare, rng=1)
 about = partial(pytest.approx, rel=0.06)  # four Monte Carlo errors of a variance

@@ -15,6 +15,8 @@ from statsmodels.tsa.stattools import acf
 
 import restrap as rs
 
+pytestmark = pytest.mark.usefixtures("_functions_are_called")
+
 close = partial(assert_allclose, rtol=1e-9, atol=1e-11)
 run = partial(rs.bootstrap, n_resamples=6, rng=1)
 every_statistic = pytest.mark.parametrize("name", PLAIN)

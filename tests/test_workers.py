@@ -16,6 +16,8 @@ import pytest
 
 import restrap as rs
 
+pytestmark = pytest.mark.usefixtures("_functions_are_called")
+
 X = np.random.default_rng(0).exponential(size=(2, 5000))
 SMALL = X[:, :60]
 
@@ -58,7 +60,13 @@ def every_verb(**options):
         rs.compare({"a": SMALL[0], "b": SMALL[1]}, lambda x: x.std(), **options).replicates,
         rs.regression(tuple(SMALL), curve, **options).replicates,
         rs.prediction_error(tuple(SMALL), DecisionTreeRegressor(), **options).point632_plus,
-        rs.coverage(SMALL[0], lambda x: x.mean(), n=20, n_trials=16, **options).median_width,
+        rs.coverage(
+            SMALL[0],
+            rs.stats.function(lambda x: x.mean(), compile=False),
+            n=20,
+            n_trials=16,
+            **options,
+        ).median_width,
     ]
 
 

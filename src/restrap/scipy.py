@@ -4,7 +4,7 @@ import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.data.reader import ColumnReader
 from restrap.engine.loop import Job, run
+from restrap.engine.request import Request, with_functions_traced
 from restrap.engine.resampling import Resampling
 from restrap.engine.runner import Runner
 from restrap.errors import one_of
@@ -22,6 +23,7 @@ from restrap.inference.quantiles import Sorted
 from restrap.inference.replicates import Replicates
 from restrap.schemes.randomness import RandomKey
 from restrap.schemes.rows import IID, Stratified
+from restrap.statistics.function import Function
 from restrap.statistics.graph import requested
 from restrap.statistics.lookup import alias
 from restrap.statistics.samples import Samples, looped
@@ -144,9 +146,11 @@ def bootstrap(
     with quietly():
         function = as_the_caller_would(statistic if vectorized else looped(statistic))
         given = Samples(function, samples, paired, most)
-        problem = _builtin(statistic, given, count, method, random_key) or _general(
-            given, random_key
-        )
+        problem = _builtin(statistic, given, count, method, random_key)
+        if problem is None and (paired or len(samples) == 1):
+            plain = partial(statistic, axis=-1) if vectorized else statistic
+            problem = _traced(plain, given, count, random_key)
+        problem = problem or _general(given, random_key)
         distribution = _distribution(problem, given.estimate, earlier, count)
         tail = (1 - level) / (2 if alternative == "two-sided" else 1)
         ends = _limits(problem, given.estimate, distribution, method, tail)
@@ -231,6 +235,22 @@ def _builtin(
         return Resampling(statistic, IID(), reader.dataset(), random_key)
     except (TypeError, ValueError):  # a built-in refuses what the function merely turns into NaN
         return None
+
+
+def _traced(function: Any, given: Samples, count: int, random_key: RandomKey) -> Resampling | None:
+    """Return the problem of a function's trace, if it has one and that is worth it."""
+    is_plain = all(
+        x.ndim == 1 and x.dtype.kind in "biuf" and np.isfinite(x).all() for x in given.samples
+    )
+    if not is_plain or len(given.samples[0]) * count < 4 * _WORTH_A_BUILTIN:
+        return None
+    loaded = Request(Function(function), IID(), None, None, "raise").load(tuple(given.samples))
+    loaded = with_functions_traced(loaded)
+    return (
+        Resampling(loaded.statistic, IID(), loaded.dataset, random_key)
+        if loaded.details["compiled"]
+        else None
+    )
 
 
 def _distribution(problem: Resampling, estimate: Array, earlier: list[Array], count: int) -> Array:

@@ -288,6 +288,8 @@ def library_of(given: object) -> str:
 
 def member(given: Any) -> Member:
     """Wrap one object."""
+    if isinstance(given, Member):
+        return given
     if isinstance(given, np.ndarray) and given.dtype.names:
         given = {name: given[name] for name in given.dtype.names}
     if isinstance(given, np.ndarray):

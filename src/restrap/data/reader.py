@@ -85,6 +85,13 @@ class ColumnReader:
         self._keeps_members = self._is_series = self._needs_whole_rows = False
         self.label_places: dict[str, list[Place]] = {}  # the columns that hold each role's labels
 
+    @classmethod
+    def continuing(cls, dataset: Dataset) -> "ColumnReader":
+        """Return a reader that adds columns to a data set which holds the user's objects."""
+        reader = cls(tuple(dataset.members))
+        reader._columns, reader._profiles = dict(dataset.columns), dict(dataset.profiles)
+        return reader
+
     @property
     def library(self) -> str:
         """The library of the user's table."""

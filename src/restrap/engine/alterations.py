@@ -1,5 +1,6 @@
 """Call a user's function on altered data, to learn what its replicates cannot show."""
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -62,6 +63,17 @@ def _nudged(values: Array, sign: int, groups: Sequence[Array]) -> Array:
                 values[first] + _NUDGES * _STEP * abs(values[first] - values[fourth]) / 2
             )
     return copies
+
+
+def moves_with_the_data(dataset: Dataset, evaluate: Evaluate, estimate: Array) -> Array:
+    """Say whether each component (K,) rises by as much as the values of some columns are raised."""
+    moves = np.zeros(len(estimate), bool)
+    step = _STEP * (1 + np.nanmax(np.abs(estimate)))
+    for keys in _column_sets(dataset):
+        with contextlib.suppress(Exception):  # it may reject values that are not in the data
+            raised = evaluate(dataset.replacing({key: dataset[key] + step for key in keys}))[:, 0]
+            moves |= np.isclose(raised - estimate, step, rtol=1e-3, atol=0)
+    return moves
 
 
 def values_reached(dataset: Dataset, evaluate: Evaluate, estimate: Array) -> tuple[Array, Array]:

@@ -221,6 +221,12 @@ class Derived(Problem):
         ]
         return np.array([(traits.low, traits.high) for traits in self._program.traits(inputs)]).T
 
+    def moves_with_the_data(self) -> Array:
+        inputs = np.concatenate(
+            [np.zeros(len(s.names), bool) | s.moves_with_the_data() for s in self._sources]
+        )
+        return np.array([inputs[read].all() for read in self._program.inputs_read])
+
     def effective_units(self) -> Array:
         inputs = np.concatenate(
             [np.zeros(len(s.names)) + s.effective_units() for s in self._sources]

@@ -1,14 +1,17 @@
 """What a call asks of its data, and what it gets."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from restrap.data.dataset import BY, GROUP, Dataset
 from restrap.data.reader import ColumnReader, nothing_left
 from restrap.engine.bagged import Plan, in_memory
 from restrap.schemes.base import Scheme
+from restrap.statistics.function import Function
 from restrap.statistics.graph import Statistic, requested
 from restrap.statistics.lookup import as_statistic
+from restrap.tracing.trace import traced
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Loaded:
     library: str
     plan: Plan = in_memory  # makes the problem of the data set, or of one group
     groups_share_draws: bool = False  # already, as they were streamed
+    details: Mapping[str, Any] = field(default_factory=dict)  # whether functions were traced
 
 
 @dataclass(frozen=True)
@@ -58,3 +62,13 @@ class Request:
         return Loaded(
             statistic, self.scheme, dataset, reader.levels, n_rows, omitted, reader.library
         )
+
+
+def with_functions_traced(loaded: Loaded) -> Loaded:
+    """Put a graph in the place of each user's function that can be traced."""
+    if loaded.plan is not in_memory or not any(
+        isinstance(leaf, Function) for leaf in loaded.statistic.reducers()
+    ):
+        return loaded
+    statistic, dataset, details = traced(loaded.statistic, loaded.scheme, loaded.dataset)
+    return replace(loaded, statistic=statistic, dataset=dataset, details=details)

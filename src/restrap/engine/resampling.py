@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.dataset import BY, GROUP, Dataset, split
+from restrap.data.dataset import BY, GROUP, Dataset, Scoped, split
 from restrap.data.design import IndexPairs, SamplingDesign
 from restrap.data.repeats import collapsed
 from restrap.engine import alterations
@@ -299,6 +299,11 @@ class Resampling(Problem):
             return super().values_reached()
         return np.array(alterations.values_reached(self.data, self.evaluate, self.estimate))
 
+    def moves_with_the_data(self) -> Array:
+        if not self._can_be_altered:
+            return np.zeros(len(self.estimate), bool)
+        return alterations.moves_with_the_data(self.data, self.evaluate, self.estimate)
+
     def effective_units(self) -> Array:
         if not self.sampling.is_invertible:
             return np.full(len(self.estimate), np.inf)
@@ -307,7 +312,7 @@ class Resampling(Problem):
     def columns(self) -> Iterator[Array]:
         if self.dataset is self.data:
             return self.evaluator.columns()
-        return (self.data[key] for key in self.data.measured)
+        return (self.data[key] for key in self.data.profiles if not isinstance(key, Scoped))
 
     def failure(self, replicate: int) -> Exception | None:
         evaluator, batch = self._ready(self.sampler.draw(replicate, replicate + 1))

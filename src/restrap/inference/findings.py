@@ -56,6 +56,10 @@ class Probe:
         """Return how far (K,) the figures move with a maximum or minimum that they depend on."""
         return 0.0
 
+    def moves_with_the_data(self) -> Any:
+        """Say whether each figure (K,) rises when all the values do, as a quantile would."""
+        return False
+
     def effective_units(self) -> Any:
         """Return how many units each figure (K,) rests on, where the scheme hides that."""
         return np.inf

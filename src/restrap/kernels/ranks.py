@@ -277,3 +277,33 @@ def spearman(weights: Array, first: Ranking, second: Ranking) -> Array:
                 product += w[unit[j]] * mass[j] * x[i] * y[i]
             out[g, b] = product / spread
     return out
+
+
+@reduction
+def _sum_above(w: Array, values: Array, threshold: float, feature: Array) -> float:
+    total = 0.0
+    for i in range(len(w)):
+        total += w[i] * (feature[i] if values[i] > threshold else 0.0)
+    return total
+
+
+@reduction
+def _sum(w: Array) -> float:
+    total = 0.0
+    for i in range(len(w)):
+        total += w[i]
+    return total
+
+
+@kernel
+def means_above(weights: Array, values: Array, thresholds: Array, features: Array) -> Array:
+    """Average features (k, G, n), counted as zero where values are not above thresholds (G, B)."""
+    stack, count, _ = weights.shape
+    out = np.full((len(features), stack, count), np.nan)
+    for g in range(stack):
+        for b in range(count):
+            w, threshold = weights[g, b], thresholds[g, b]
+            size = _sum(w)
+            for j in range(len(features) if threshold == threshold and size > 0 else 0):
+                out[j, g, b] = _sum_above(w, values[g], threshold, features[j, g]) / size
+    return out

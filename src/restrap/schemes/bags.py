@@ -43,7 +43,7 @@ class LittleBags(Scheme):
     _: KW_ONLY
     bags: int = 20
     theory = "bags"
-    samples_units = True
+    gives_weights = samples_units = True
 
     def __post_init__(self) -> None:
         whole_number("bags", self.bags, 1)

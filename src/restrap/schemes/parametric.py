@@ -54,6 +54,7 @@ class Parametric(Scheme):
     fixed: Any = None
     _parameters: Any = field(default=None, init=False, compare=False)
     theory = "parametric"
+    makes_new_datasets = True
 
     def __init__(
         self,

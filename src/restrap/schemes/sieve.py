@@ -41,6 +41,7 @@ class Sieve(Scheme):
 
     order: int | None = None
     theory = "series"
+    makes_new_datasets = True
 
     def __post_init__(self) -> None:
         if self.order is not None:

@@ -54,7 +54,7 @@ class Subsample(Scheme):
     replace: bool = False
     _rates: Any = field(default=None, init=False, compare=False)  # of each component
     _rate_is_known: bool = field(default=False, init=False, compare=False)
-    samples_units = True
+    makes_new_datasets = samples_units = True
 
     @property
     def theory(self) -> str:  # type: ignore[override]

@@ -35,7 +35,7 @@ class Bayesian(Scheme):
     """
 
     theory = "bayesian"
-    samples_units = stacks = True
+    gives_weights = samples_units = stacks = True
 
     def sampler(self, dataset: Dataset, random_key: RandomKey, reading: Reading) -> Sampler:
         design = replace(SamplingDesign.of(dataset), weighted=True)
@@ -57,7 +57,7 @@ class Poisson(Scheme):
     """
 
     theory = "poisson"
-    samples_units = stacks = True
+    gives_weights = samples_units = stacks = True
 
     def sampler(self, dataset: Dataset, random_key: RandomKey, reading: Reading) -> Sampler:
         design = replace(SamplingDesign.of(dataset), weighted=True, varying=True)

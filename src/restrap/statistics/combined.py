@@ -35,13 +35,15 @@ class MergedMeans(Means):
         finishes, exacts, read = [], [], []
         self._last_features = []  # of each part: for a domain, the one that marks its rows
         for part, domain, is_total in parts:
-            first = len(features)
-            features += _padded(part, domain, dataset.size) if domain else part.parts
-            place = slice(first, len(features))
-            self._last_features.append(len(features) - 1)
+            its_features = _padded(part, domain, dataset.size) if domain else part.parts
+            # The chunks of a stream must agree on their features, whatever their values.
+            place = [
+                _place(feature, features, merge=not dataset.centres) for feature in its_features
+            ]
+            self._last_features.append(place[-1] if place else -1)
             finishes.append(_on_features(part.finish, place, domain is not None, is_total))
             exacts.append(_on_features(part.exact_finish, place, domain is not None, False))
-            read += [range(first, len(features))] * len(part.traits)
+            read += [place] * len(part.traits)
 
         def finish(means: Sequence[Any], size: Size) -> Sequence[Any]:
             return program.values([value for each in finishes for value in each(means, size)])
@@ -80,6 +82,21 @@ class MergedMeans(Means):
         return itertools.chain.from_iterable(part.series() for part, *_ in self._parts)
 
 
+def _place(feature: Array, features: list[Array], *, merge: bool) -> int:
+    """Return a feature's place in a list, to which it is added unless it is among the last few."""
+    for j in range(max(0, len(features) - 32), len(features)) if merge else ():
+        known = features[j]
+        is_like = (
+            known.shape == feature.shape
+            and known.flat[0] == feature.flat[0]
+            and known.flat[-1] == feature.flat[-1]
+        )
+        if is_like and np.array_equal(known, feature):
+            return j
+    features.append(feature)
+    return len(features) - 1
+
+
 def _padded(part: Means, domain: Domain, size: int) -> list[Array]:
     """Return a domain's features with zeros for the other rows, and then one that marks it."""
     features = np.zeros((len(part.parts) + 1, 1, size))
@@ -88,13 +105,13 @@ def _padded(part: Means, domain: Domain, size: int) -> list[Array]:
     return list(features)
 
 
-def _on_features(finish: Finish, place: slice, is_padded: bool, is_total: bool) -> Finish:
+def _on_features(finish: Finish, place: list[int], is_padded: bool, is_total: bool) -> Finish:
     """Return a finish that reads its own features among those of all the parts."""
 
     def placed(means: Sequence[Any], size: Size) -> Sequence[Any]:
         if not is_padded:
-            return finish(means[place], size)
-        *padded, share = means[place]
+            return finish([means[j] for j in place], size)
+        *padded, share = (means[j] for j in place)
         values = finish([mean / share for mean in padded], Size(*(n * share for n in size)))
         if is_total and (empty := plain(share) == 0).any():
             values = [_zero_where(empty, value) for value in values]
@@ -164,11 +181,11 @@ class Combined(Evaluator):
         return stacked(self._program.values(self._inputs(by_part)), by_part[0].shape[1:])
 
     def evaluate(self, batch: Batch) -> Array:
-        batch.is_shared = len(self._parts) > 1
+        batch.is_shared |= len(self._parts) > 1
         return self._finished([part.evaluate(batch) for part in self._parts])
 
     def linearised(self, batch: Batch, pairs: IndexPairs = ()) -> Linearised:
-        batch.is_shared = len(self._parts) > 1
+        batch.is_shared |= len(self._parts) > 1
         input_pairs = self._program.input_pairs(pairs)
         wanted: list[dict[tuple[int, int], tuple[int, int]]] = [{} for _ in self._parts]
         for pair in input_pairs:

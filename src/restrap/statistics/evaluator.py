@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from restrap.arrays import Array
-from restrap.data.dataset import Dataset, Key
+from restrap.data.dataset import Dataset, Key, Scoped
 from restrap.data.design import IndexPairs, SamplingDesign
 from restrap.schemes.base import Fitted, Reading
 from restrap.schemes.batch import Batch
@@ -65,8 +65,9 @@ class Evaluator(ABC):
         return [None] * len(self.traits)
 
     def _measured(self) -> list[Key]:
-        measured = self.dataset.measured
-        return measured if self.keys is None else [key for key in self.keys if key in measured]
+        if self.keys is None:
+            return self.dataset.measured
+        return [key for key in self.keys if key in self.dataset and not isinstance(key, Scoped)]
 
     def columns(self) -> Iterator[Array]:
         """Yield the values (G, n) that diagnostics should look at."""

@@ -32,10 +32,15 @@ from restrap.wording import worded
 NUMERICAL_ERRORS = (ArithmeticError, ValueError)
 
 
-def function(function: Callable[..., Any]) -> Statistic:
+def function(function: Callable[..., Any], *, compile: bool = True) -> Statistic:
     """Wrap a function, so that it can join in arithmetic with other statistics.
 
     A bare function works everywhere else.
+
+    Parameters
+    ----------
+    compile : bool
+        Whether to try tracing it. If not, it is called on every resample.
 
     Examples
     --------
@@ -45,7 +50,7 @@ def function(function: Callable[..., Any]) -> Statistic:
     """
     if not callable(function):
         raise TypeError(f"function must be callable, not {function!r}.")
-    return Function(function)
+    return Function(function, may_compile=compile)
 
 
 def read_output(output: Any) -> tuple[list[str] | None, Array]:
@@ -77,7 +82,8 @@ class Function(Reducer):
     opaque = True
     merges_rows = False
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], *, may_compile: bool = True) -> None:
+        self.may_compile = may_compile
         self.function, self._name = function, str(getattr(function, "__name__", "<"))
         try:
             parameters: Mapping[str, inspect.Parameter] = inspect.signature(function).parameters
@@ -125,6 +131,11 @@ class Function(Reducer):
             return np.array([found.get(name, np.nan) for name in self.names])
         return values
 
+    def names_of(self, names: list[str] | None, estimate: Array) -> list[str]:
+        """Name the components, by their places if the function's output does not."""
+        places = [",".join(map(str, at)) for at in np.ndindex(estimate.shape)]
+        return names or (places if estimate.ndim else [repr(self)])
+
     def pinned(self, dataset: Dataset) -> Self:
         if self.names:
             return self
@@ -133,8 +144,7 @@ class Function(Reducer):
         names, estimate = read_output(pinned._first_call(dataset))
         if not estimate.size:
             raise ValueError("The function returned no numbers.")
-        places = [",".join(map(str, at)) for at in np.ndindex(estimate.shape)]
-        pinned.names = names or (places if estimate.ndim else [repr(self)])
+        pinned.names = self.names_of(names, estimate)
         pinned.shape = estimate.shape
         trials = Trials(
             lambda arguments: pinned.in_order(pinned.call(arguments)), dataset, estimate

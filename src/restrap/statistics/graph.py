@@ -72,8 +72,17 @@ class Statistic(NDArrayOperatorsMixin):
 
     def reducers(self) -> Iterator["Reducer"]:
         """Yield the leaves."""
-        for child in self.children:
-            yield from child.reducers()
+        return (node for node in self.nodes() if isinstance(node, Reducer))
+
+    def nodes(self) -> Iterator["Statistic"]:
+        """Yield every node."""
+        seen, waiting = {self}, [self]
+        while waiting:  # a node that is used many times is visited once
+            node = waiting.pop()
+            yield node
+            new = [child for child in reversed(node.children) if child not in seen]
+            seen.update(new)
+            waiting += dict.fromkeys(new)
 
 
 class Reducer(Statistic, ABC):
@@ -225,7 +234,7 @@ def written(function: Any, operands: Sequence[str]) -> str:
         return f"-1 * {operands[0]}"
     if function in SYMBOLS:
         return f" {SYMBOLS[function]} ".join(operands)
-    return f"{function.__name__}({', '.join(operands)})"
+    return f"{getattr(function, '__name__', 'function')}({', '.join(operands)})"
 
 
 def _bracketed(operand: Statistic | float) -> str:
@@ -239,11 +248,21 @@ def contrast(group: Statistic, baseline: Statistic, *, is_ratio: bool) -> Operat
     return Operation(np.divide if is_ratio else np.subtract, (group, baseline), float(is_ratio))
 
 
-def each_reducer(node: Statistic, change: Callable[[Reducer], Statistic]) -> Statistic:
-    """Return a graph with each leaf changed."""
-    if isinstance(node, Reducer):
+def each_reducer(
+    node: Statistic,
+    change: Callable[[Reducer], Statistic],
+    done: dict[Statistic, Statistic] | None = None,
+) -> Statistic:
+    """Return a graph with each leaf changed, and with the same nodes shared."""
+    if isinstance(node, Reducer) and done is None:
         return change(node)
-    return node.mapped(lambda child: each_reducer(child, change))
+    done = {} if done is None else done
+    if node not in done:
+        if isinstance(node, Reducer):
+            done[node] = change(node)
+        else:
+            done[node] = node.mapped(lambda child: each_reducer(child, change, done))
+    return done[node]
 
 
 def requested(statistic: Statistic, reader: ColumnReader) -> Statistic:
@@ -273,6 +292,8 @@ def pinned(statistic: Statistic, dataset: Dataset) -> Statistic:
     """Fix what each reducer learns from the original data, in its own domain."""
     if isinstance(statistic, Reducer):
         return statistic.pinned(dataset)
+    if not any(leaf.learns or getattr(leaf, "check", None) for leaf in statistic.reducers()):
+        return statistic
     learns = isinstance(statistic, Within) and any(leaf.learns for leaf in statistic.reducers())
     if isinstance(statistic, Within) and learns and statistic.restricts(dataset):
         rows = statistic.rows(dataset)
@@ -284,9 +305,7 @@ def pinned(statistic: Statistic, dataset: Dataset) -> Statistic:
 
 def has_domains(statistic: Statistic, dataset: Dataset) -> bool:
     """Say whether some reducers use only some of the rows."""
-    if isinstance(statistic, Within) and statistic.restricts(dataset):
-        return True
-    return any(has_domains(child, dataset) for child in statistic.children)
+    return any(isinstance(node, Within) and node.restricts(dataset) for node in statistic.nodes())
 
 
 def is_opaque(statistic: Statistic) -> bool:

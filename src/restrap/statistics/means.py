@@ -127,7 +127,7 @@ class Means(Evaluator):
         return self._finished(self.exact_finish, list(sample.sums(self.features)), sample)
 
     def series(self) -> Iterator[Array]:
-        return iter(self.features[:, 0])
+        return (feature[0] for feature in self.parts)
 
     def weighted(self, shares: Array, scale: float) -> "Means":
         """Return the same statistic under the sampling weights shares (G, n) × scale."""

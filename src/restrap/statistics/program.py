@@ -11,7 +11,7 @@ import numpy as np
 from restrap.arrays import Array
 from restrap.data.design import IndexPairs
 from restrap.statistics.delta import Covariances, Linearised, delta_method, stacked
-from restrap.statistics.dual import Dual, gradient, plain
+from restrap.statistics.dual import DERIVATIVES, Dual, gradient, plain
 from restrap.statistics.graph import Input, Operation, Statistic
 from restrap.statistics.traits import Contrast, Exact, Traits, moved, traits_of
 
@@ -58,7 +58,12 @@ class Program:
 
     def values(self, inputs: Any) -> list[Any]:
         """Return the outputs, for inputs that are arrays or carry derivatives."""
-        return self.run(inputs, lambda node, operands: node.function(*operands))
+
+        def operate(node: Operation, operands: list[Any]) -> Any:
+            is_smooth = node.function in DERIVATIVES
+            return node.function(*(operands if is_smooth else map(plain, operands)))
+
+        return self.run(inputs, operate)
 
     def traits(self, inputs: Sequence[Traits]) -> list[Traits]:
         """Return the outputs' traits."""

@@ -75,6 +75,11 @@ def traits_of(function: Any, operands: Sequence[Traits | float]) -> Traits:
             no_effect=shift + scale * part.no_effect if part.no_effect else 0.0,
             rounding=abs(scale) * part.rounding,
         )
+    lows = [part.low if isinstance(part, Traits) else part for part in operands]
+    if function in (np.add, np.multiply, np.minimum, np.hypot) and min(lows) >= 0:
+        traits = traits._replace(low=0.0)
+    if function is np.maximum:
+        traits = traits._replace(low=max(lows))
     if function in (np.add, np.subtract):
         rounding = sum(part.rounding for part in parts)
         return traits._replace(positive=positive and function is np.add, rounding=rounding)
@@ -90,6 +95,8 @@ def traits_of(function: Any, operands: Sequence[Traits | float]) -> Traits:
         return traits._replace(low=0.0, positive=True)
     if function in _RISING:
         return _risen(function, parts[0], traits)
+    if function is not None:  # it has no known derivative, and may have a kink
+        return traits._replace(has_error=False, smooth=False, quotient=True)
     return traits._replace(quotient=True)
 
 

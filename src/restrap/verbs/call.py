@@ -9,7 +9,7 @@ import numpy as np
 
 from restrap.data.dataset import BY, FREQUENCY
 from restrap.engine.gather import check_size, gather
-from restrap.engine.request import Loaded, Request
+from restrap.engine.request import Loaded, Request, with_functions_traced
 from restrap.engine.runner import Runner
 from restrap.errors import BootstrapFailure, number_in, one_of, warn, whole_number
 from restrap.inference.diagnostics import UNDEFINED
@@ -68,13 +68,16 @@ class Call:
         if FREQUENCY in loaded.dataset:
             self.runner = self.runner.local  # what is left is too little to send anywhere
         check_combined_labels(self.scheme, loaded.dataset)
-        return loaded
+        return with_functions_traced(loaded)
 
     def result(self, kind: type[Kind], keyed: Sequence[Keyed], loaded: Loaded) -> Kind:
         """Resample the problems, and key their figures."""
         problems = [problem for problem, _ in keyed]
         if all(np.isnan(problem.estimate).all() for problem in problems):
             raise BootstrapFailure(problems[0].reason or UNDEFINED)
+        for problem in problems if loaded.details else ():
+            details = {**problem.sampling.details, **loaded.details}
+            problem.sampling = problem.sampling._replace(details=details)
         components = []
         for part, (problem, labels) in enumerate(keyed):
             stack = len(labels) // len(problem.names)

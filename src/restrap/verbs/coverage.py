@@ -219,6 +219,8 @@ class _Trials:
             return 1
         call = self._call()
         loaded = call.load(data, self.statistic)
+        if loaded.details:  # a function's trace is of one data set
+            return 1
         return stack_size(
             loaded.statistic, call.scheme, loaded.dataset, loaded.rows, call.n_resamples
         )

@@ -89,7 +89,10 @@ def constant(replicates: Replicates, probe: Probe, watched: Array) -> Flagged:
     # A quantile of heavily tied data really can be known exactly.
     is_quantile = replicates.each([t.quantile for t in traits])
     is_opaque = replicates.each([t.opaque for t in traits])
-    known = data_vary & (is_quantile | is_opaque & _at_a_tie(replicates, columns, unmoved))
+    is_tied = is_opaque & _at_a_tie(replicates, columns, unmoved)
+    if is_tied.any():  # a share of 0 also equals many values, but does not move with them
+        is_tied &= probe.moves_with_the_data()
+    known = data_vary & (is_quantile | is_tied)
     known &= not replicates.is_too_few_for_quantiles  # a few can agree by chance
 
     def message(k: int) -> str:

@@ -1,0 +1,134 @@
+"""Makes the leaves of a trace, and adds the columns that they need to the data set."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.dataset import BY, CLUSTER, GROUP, Dataset, Key
+from restrap.data.reader import ColumnReader, Position
+from restrap.schemes.base import Scheme
+from restrap.statistics.above import Above
+from restrap.statistics.builtin import Builtin
+from restrap.statistics.graph import Pick, Statistic, Within, each_reducer
+from restrap.statistics.means import Means
+from restrap.statistics.traits import POSITIVE, SMOOTH
+from restrap.tracing.values import Value, refuse
+
+_MOST_COLUMNS, _MOST_VALUES = 200, 2**27
+_FEWEST_UNITS = 20  # in a selection that must never vanish from a resample: the chance is e⁻²⁰
+
+
+class Recorder:
+    """One call's traces. is_total says whether the function at hand grows with its rows."""
+
+    def __init__(self, dataset: Dataset, scheme: Scheme) -> None:
+        self._draws_each_unit = scheme.theory in ("units", "poisson", "bayesian")
+        self._dataset, self.reader = dataset, ColumnReader.continuing(dataset)
+        self.size, self.is_total = dataset.size, False
+        self._known: dict[Hashable, Any] = {}
+        self._kept: list[Any] = []  # so that no identity in those keys is used again
+
+    def dataset(self) -> Dataset:
+        """Return the data set with the columns that have been added."""
+        added = self.reader.dataset()
+        return replace(self._dataset, columns=dict(added.columns), profiles=dict(added.profiles))
+
+    def once(self, key: Hashable, parts: Any, make: Callable[[], Any]) -> Any:
+        """Return make(), which is called once for a key that holds the identities of some parts."""
+        if key not in self._known:
+            self._known[key] = make()
+            self._kept.append(parts)
+        return self._known[key]
+
+    def column(self, values: Array, *, is_data: bool = False) -> Key:
+        """Add a column that was worked out row by row. Diagnostics look at those that are data."""
+        self._check(values)
+        if is_data:
+            return self.reader.number(values)
+        return self.reader.derived(np.asarray(values, np.float64), "the function's values")
+
+    def _check(self, values: Array) -> None:
+        if len(self._known) > _MOST_COLUMNS or len(self._known) * self.size > _MOST_VALUES:
+            refuse("so many separate sums")
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
+            refuse("a value that is not finite")
+
+    def builtin(
+        self,
+        maker: Callable[..., Statistic],
+        columns: Sequence[Any],
+        mask: Array | None,
+        **options: Any,
+    ) -> Statistic:
+        """Return a built-in of some columns, each a Position or an array, in the rows of a mask."""
+        for column in columns:
+            if not isinstance(column, Position):
+                self._check(column)
+        reader = self.reader
+        leaf = each_reducer(maker(*columns, **options), lambda node: node.request(reader))
+        if mask is None:
+            return leaf
+        return Within(leaf, self.once(("mask", id(mask)), mask, lambda: self.column(mask)))
+
+    def mean_of(self, values: Array, *, is_linear: bool) -> Value:
+        """Return the mean of a feature."""
+        return Value(Builtin("mean", _mean, keys=(self.column(values, is_data=is_linear),)))
+
+    def sum_of(self, values: Array | None) -> Value:
+        """Return the sum of a feature, or without one, the number of rows."""
+        keys = () if values is None else (self.column(values, is_data=values.dtype != bool),)
+        return Value(Builtin("sum", _sum, keys=keys, total=self.is_total))
+
+    def mean_above(self, step: Any, values: Array) -> Value:
+        """Return the mean of a feature that is zero in the rows at or below a step's threshold."""
+        leaf = self.once(
+            ("above", id(step)),
+            step,
+            lambda: Above(self.column(step.values), step.threshold.node, step.includes_ties, []),
+        )
+        leaf.features.append(self.column(values))
+        return Value(Pick(leaf, str(len(leaf.features) - 1)))
+
+    def check_always_present(self, mask: Array) -> None:
+        """Refuse rows that a resample may lack, since each library then has its own convention."""
+        if not self._draws_each_unit:
+            refuse("a selection of rows, under a scheme that may miss them all")
+        dataset, zeros = self._dataset, np.zeros(self.size, np.intp)
+        by, arms = (
+            dataset[role][0].astype(np.intp) if role in dataset else zeros for role in (BY, GROUP)
+        )
+        cells = by * (arms.max() + 1) + arms
+        inside = cells[mask]
+        if CLUSTER in dataset:
+            inside = np.unique([inside, dataset[CLUSTER][0][mask]], axis=1)[0]
+        if (
+            np.bincount(inside, minlength=cells.max() + 1)[np.bincount(cells) > 0].min()
+            < _FEWEST_UNITS
+        ):
+            refuse("a selection of so few rows that a resample may lack them")
+
+    def check_varies(self, values: Array, degree: int) -> None:
+        """Refuse a predictor of which a resample may hold too few values to fit a polynomial."""
+        counts = np.sort(np.unique(values[:2000], return_counts=True)[1])
+        share = counts[-degree:].sum() / counts.sum()
+        is_split = any(role in self._dataset for role in (BY, GROUP, CLUSTER))
+        is_split |= not self._draws_each_unit
+        if share ** len(values) > 1e-8 or (is_split and share > 0.01 * degree):
+            refuse("a fit that some resamples may not determine")
+
+
+def _mean(dataset: Dataset, key: Key) -> Means:
+    z, centre, scale = dataset.standardised(key)
+    traits = SMOOTH._replace(positive=dataset.profiles[key].low >= 0)
+    return Means(dataset, [z], lambda means, _: [centre + scale * means[0]], [traits])
+
+
+def _sum(dataset: Dataset, key: Key | None = None) -> Means:
+    if key is None:
+        ones = np.ones((1, dataset.size))
+        return Means(dataset, [ones], lambda means, size: [means[0] * size.rows], [POSITIVE])
+    traits = SMOOTH._replace(positive=dataset.profiles[key].low >= 0)
+    return Means(dataset, [dataset[key]], lambda means, size: [means[0] * size.rows], [traits])

@@ -1,0 +1,509 @@
+"""The stand-in for a column: a NumPy vector or a pandas Series.
+
+What depends on one row alone is worked out at once, by NumPy or pandas themselves, so its types
+and rounding are theirs. A selection of rows keeps them all, and carries a mask.
+"""
+
+import numbers
+import operator
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.data.reader import Position
+from restrap.statistics import moments, order
+from restrap.statistics.graph import Pick, Statistic
+from restrap.tracing.polynomial import Polynomial, Step
+from restrap.tracing.recorder import Recorder
+from restrap.tracing.values import StandIn, Value, is_number, refuse, vector
+
+_OPERATORS: dict[Any, Any] = {
+    np.equal: operator.eq, np.not_equal: operator.ne, np.less: operator.lt,
+    np.greater: operator.gt, np.less_equal: operator.le, np.greater_equal: operator.ge,
+    np.bitwise_and: operator.and_, np.bitwise_or: operator.or_, np.invert: operator.invert,
+}  # fmt: skip
+# For x against a threshold: whether ties count as above it, and whether "above" is the answer.
+_COMPARISONS = {
+    np.greater: (False, True), np.greater_equal: (True, True),
+    np.less: (True, False), np.less_equal: (False, False),
+}  # fmt: skip
+_MIRRORED = {
+    np.greater: np.less,
+    np.less: np.greater,
+    np.greater_equal: np.less_equal,
+    np.less_equal: np.greater_equal,
+}
+# Methods whose value in a row depends on that row alone.
+_ROW_WISE = (
+    "astype",
+    "round",
+    "isin",
+    "between",
+    "eq",
+    "ne",
+    "gt",
+    "ge",
+    "lt",
+    "le",
+)
+_PLAIN_TYPES = (float, int, bool, np.float64, "float", "float64", "int", "int64", "bool")
+_ONE = Polynomial({(): 1.0})
+
+
+class Count(Value):
+    """A number of rows, which keeps a column of that many ones for numpy.ones."""
+
+    def __init__(self, node: Statistic, rows: "Column") -> None:
+        self.node, self.rows = node, rows
+
+
+class Column(StandIn):
+    """Values in some rows: `known` ones, or else a polynomial that involves statistics."""
+
+    ndim = 1
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        known: Any = None,
+        polynomial: Polynomial | None = None,
+        *,
+        mask: Array | None = None,
+        selector: Polynomial | None = None,  # a further mask, of 0 and 1, that involves statistics
+        is_series: bool = False,
+        position: Position | None = None,
+        is_boolean: bool = False,
+        is_size: bool = False,  # a square or an absolute value, so its mean cannot be negative
+    ) -> None:
+        self.recorder, self.known, self._polynomial = recorder, known, polynomial
+        self.mask, self.selector, self.is_series, self.position = (
+            mask,
+            selector,
+            is_series,
+            position,
+        )
+        self._is_boolean, self._is_size = is_boolean, is_size
+
+    def _like(
+        self, known: Any = None, polynomial: Polynomial | None = None, **changes: Any
+    ) -> "Column":
+        same: dict[str, Any] = {
+            "mask": self.mask,
+            "selector": self.selector,
+            "is_series": self.is_series,
+        }
+        return Column(self.recorder, known, polynomial, **same | changes)
+
+    def _same_values(self, **changes: Any) -> "Column":
+        return self._like(
+            self.known,
+            self._polynomial,
+            position=self.position,
+            is_boolean=self._is_boolean,
+            is_size=self._is_size,
+            **changes,
+        )
+
+    @cached_property
+    def numbers(self) -> Array:
+        """The known values as floats."""
+        if self.known is None or np.asarray(self.known).dtype.kind not in "biuf":
+            refuse("arithmetic on values that are not plain numbers")
+        return np.asarray(self.known, np.float64)
+
+    @property
+    def polynomial(self) -> Polynomial:
+        if self._polynomial is not None:
+            return self._polynomial
+        return self.recorder.once(
+            ("centred", id(self.known)), self.known, lambda: Polynomial.of(self.numbers)
+        )
+
+    # Row by row.
+
+    def row_wise(self, function: Callable[..., Any], *operands: Any) -> "Column":
+        """Apply a function to known columns of the same rows, and to constants."""
+        self._check_alike(operands)
+        if not all(
+            x.known is not None if isinstance(x, Column) else _is_constant(x) for x in operands
+        ):
+            refuse(f"{getattr(function, '__name__', 'a function')} of rows and statistics")
+        known = function(*(x.known if isinstance(x, Column) else x for x in operands))
+        if np.shape(known) != (self.recorder.size,):
+            refuse("an operation that changes the rows")
+        return self._like(known, is_series=hasattr(known, "index"))
+
+    def _check_alike(self, operands: Any) -> None:
+        for other in operands:
+            if isinstance(other, Column) and not (
+                other.mask is self.mask and other.selector is self.selector
+            ):
+                refuse("arithmetic on different selections of rows")
+
+    def __array_ufunc__(self, function: Any, method: str, *operands: Any, **options: Any) -> Any:
+        outcome = self._applied(function, method, operands, options)
+        if isinstance(outcome, Column):
+            is_even = function is np.power and _is_constant(operands[1]) and operands[1] % 2 == 0
+            outcome._is_size = is_even or function in (np.absolute, np.fabs, np.square)
+        return outcome
+
+    def _signed(self, value: Any) -> Any:
+        """Return a mean or a sum, marked if it cannot be negative."""
+        return abs(value) if self._is_size and not self.is_boolean else value
+
+    def _applied(self, function: Any, method: str, operands: Any, options: Any) -> Any:
+        if any(isinstance(x, StandIn) and not isinstance(x, Column | Value) for x in operands):
+            return NotImplemented
+        if method != "__call__" or options or function.signature:
+            if (
+                function is np.matmul
+                and not options
+                and all(isinstance(x, Column) for x in operands)
+            ):
+                return operands[0].dot(operands[1])
+            refuse(f"numpy.{function.__name__} in place, or along the rows")
+        if all(x.known is not None if isinstance(x, Column) else _is_constant(x) for x in operands):
+            return self.row_wise(_OPERATORS.get(function, function), *operands)
+        if not all(isinstance(x, Column) or is_number(x) for x in operands):
+            refuse("an array from outside the data")
+        self._check_alike(operands)
+        is_series = any(isinstance(x, Column) and x.is_series for x in operands)
+        is_boolean = function in _COMPARISONS or function in (np.invert, np.bitwise_and)
+        if is_boolean and function not in _COMPARISONS and not all(x.is_boolean for x in operands):
+            refuse(f"numpy.{function.__name__} of numbers")
+        if not is_boolean and all(isinstance(x, Column) and x.is_boolean for x in operands):
+            refuse("arithmetic on truth values")
+        return self._like(
+            None, _combined(function, operands), is_series=is_series, is_boolean=is_boolean
+        )
+
+    @property
+    def is_boolean(self) -> bool:
+        return self._is_boolean if self.known is None else np.asarray(self.known).dtype == bool
+
+    def __getitem__(self, condition: Any) -> "Column":
+        if not (isinstance(condition, Column) and condition.is_boolean):
+            refuse("indexing by position")
+        self._check_alike([condition])
+        if condition.known is not None:
+            return self._same_values(mask=narrowed(self.recorder, self.mask, condition.known))
+        selector = (
+            condition.polynomial if self.selector is None else self.selector * condition.polynomial
+        )
+        return self._same_values(selector=selector)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in _ROW_WISE:
+            refuse(f"the method {name}")
+
+        def method(*arguments: Any, **options: Any) -> Column:
+            types = [getattr(x, "__wrapped__", x) for x in arguments]
+            if name == "astype" and not (len(types) == 1 and types[0] in _PLAIN_TYPES):
+                refuse("astype to such a type")
+            if name == "astype" and self.known is None and self._is_boolean:
+                return self._like(None, self._polynomial)
+            takes_any = name in ("isin", "astype")
+            are_allowed = [
+                not isinstance(x, StandIn) if takes_any else _is_constant(x) for x in arguments
+            ]
+            if options or self.known is None or not all(are_allowed):
+                refuse(f"the method {name} with such arguments")
+            return self.row_wise(lambda known: getattr(known, name)(*types), self)
+
+        return method
+
+    @property
+    def loc(self) -> "Column":
+        return self
+
+    @property
+    def values(self) -> "Column":
+        if self.known is None:
+            return self._same_values(is_series=False)
+        known = self.recorder.once(
+            ("array", id(self.known)), self.known, lambda: np.asarray(self.known)
+        )
+        return self._like(known, is_series=False, position=self.position)
+
+    def to_numpy(self) -> "Column":
+        return self.values
+
+    def copy(self) -> "Column":
+        return self
+
+    ravel = flatten = copy
+
+    def abs(self) -> "Column":
+        return abs(self)
+
+    def pow(self, power: Any) -> "Column":
+        return self**power
+
+    def clip(self, lower: Any = None, upper: Any = None) -> "Column":
+        if isinstance(lower, Value) and upper is not None and self.known is not None:
+            # The two thresholds act on different rows, so their effects add.
+            lower = np.minimum(lower, upper)
+            return np.maximum(self, lower) + np.minimum(self, upper) - self
+        clipped: Any = self if upper is None else np.minimum(self, upper)
+        return clipped if lower is None else np.maximum(clipped, lower)
+
+    def dropna(self) -> "Column":
+        if self.known is None:
+            return self
+        is_present = self.recorder.once(
+            ("present", id(self.known)), self.known, lambda: np.asarray(self.known == self.known)
+        )
+        return (
+            self
+            if is_present.all()
+            else self._same_values(mask=narrowed(self.recorder, self.mask, is_present))
+        )
+
+    # Reductions.
+
+    def _along(self, axis: Any) -> "Column":
+        """Check an axis, and leave out missing values if pandas would."""
+        if axis not in (None, 0, -1):
+            refuse(f"axis={axis}")
+        return self.dropna() if self.is_series else self
+
+    def wide(self) -> "Column":
+        """Refuse a type in which NumPy's sums or differences of these values could overflow."""
+        dtype = np.dtype(float) if self.known is None else np.asarray(self.known).dtype
+        if dtype.kind in "biu" and dtype.itemsize < 8:
+            refuse(f"arithmetic in {dtype}")
+        return self
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a built-in can take it as a column."""
+        return self.known is not None and self.selector is None
+
+    def as_column(self) -> Any:
+        """Return what a built-in reads: its place among the data, or its values."""
+        if not self.is_plain:
+            refuse("an order statistic or metric of values that depend on statistics")
+        if self.position is not None:
+            return self.position
+        values = np.asarray(self.known)
+        return (
+            values if self.mask is None else np.where(self.mask, values, values[self.mask.argmax()])
+        )
+
+    def builtin(self, maker: Callable[..., Statistic], *others: "Column", **options: Any) -> Value:
+        """Return a built-in of this column and others."""
+        self._check_alike(others)
+        columns = (self, *others)
+        key = (maker, *(id(x.known) for x in columns), id(self.mask), repr(options))
+
+        def make() -> Value:
+            return Value(
+                self.recorder.builtin(maker, [x.as_column() for x in columns], self.mask, **options)
+            )
+
+        return self.recorder.once(key, (self.mask, [x.known for x in columns]), make)
+
+    def _overall(self, polynomial: Polynomial) -> Any:
+        """Return a polynomial's mean over all the rows, with zero for those not selected."""
+        selected = polynomial if self.selector is None else polynomial * self.selector
+        return selected.mean(self.recorder, self.mask)
+
+    def mean_of(self, polynomial: Polynomial) -> Any:
+        """Return a polynomial's mean over these rows."""
+        if self.mask is None and self.selector is None:
+            return self._overall(polynomial)
+        return self._overall(polynomial) / self._overall(_ONE)
+
+    @property
+    def size(self) -> Any:
+        if self.selector is not None:
+            return self._overall(_ONE) * Column(self.recorder).size
+        key = ("count", id(self.mask), self.recorder.is_total)
+
+        def make() -> Count:
+            ones = Column(self.recorder, np.ones(self.recorder.size), mask=self.mask)
+            return Count(self.recorder.sum_of(self.mask).node, ones)
+
+        return self.recorder.once(key, self.mask, make)
+
+    @property
+    def shape(self) -> tuple[Any]:
+        return (self.size,)
+
+    def count(self) -> Any:
+        return self.dropna().size
+
+    def sum(self, axis: Any = None) -> Any:
+        return self._signed(self._sum(axis))
+
+    def _sum(self, axis: Any) -> Any:
+        rows = self._along(axis)
+        if not rows.is_plain:
+            return rows._overall(rows.polynomial) * Column(self.recorder).size
+        values = rows.numbers if rows.mask is None else np.where(rows.mask, rows.numbers, 0)
+        key = ("sum", id(rows.known), id(rows.mask), self.recorder.is_total)
+        return self.recorder.once(
+            key, (rows.known, rows.mask), lambda: self.recorder.sum_of(values)
+        )
+
+    def mean(self, axis: Any = None) -> Any:
+        rows = self._along(axis)
+        if not rows.is_plain:
+            return self._signed(rows.mean_of(rows.polynomial))
+        return self._signed(rows.builtin(moments.proportion if rows.is_boolean else moments.mean))
+
+    def var(self, axis: Any = None, ddof: Any = None) -> Any:
+        rows = self._along(axis)
+        ddof = int(self.is_series) if ddof is None else ddof
+        return (
+            rows.builtin(moments.var, ddof=ddof) if rows.is_plain else rows.covariance(rows, ddof)
+        )
+
+    def std(self, axis: Any = None, ddof: Any = None) -> Any:
+        rows = self._along(axis)
+        ddof = int(self.is_series) if ddof is None else ddof
+        return (
+            rows.builtin(moments.std, ddof=ddof) if rows.is_plain else np.sqrt(rows.var(ddof=ddof))
+        )
+
+    def sem(self, ddof: int = 1) -> Any:
+        return self.std(ddof=ddof) / np.sqrt(self.count())
+
+    def covariance(self, other: "Column", ddof: int) -> Any:
+        """Return the covariance with a column of the same rows."""
+        self._check_alike([other])
+        first, second = self.polynomial.varying(), other.polynomial.varying()
+        moment = self.mean_of(first * second) - self.mean_of(first) * self.mean_of(second)
+        moment = abs(moment) if other is self else moment
+        return moment * (self.size / (self.size - ddof)) if ddof else moment
+
+    def cov(self, other: "Column", ddof: int = 1) -> Any:
+        return self.covariance(other, ddof)
+
+    def corr(self, other: "Column", method: str = "pearson") -> Any:
+        if method == "pearson" and not (self.is_plain and other.is_plain):
+            return self.covariance(other, 0) / (self.std(ddof=0) * other.std(ddof=0))
+        makers = {"pearson": moments.correlation, "spearman": order.spearman}
+        return (
+            self.builtin(makers[method], other)
+            if method in makers
+            else refuse(f"{method} correlation")
+        )
+
+    def dot(self, other: "Column") -> Any:
+        return (self * other).wide().values.sum()
+
+    def quantile(self, q: Any = 0.5) -> Any:
+        rows = self._along(None).wide()
+        if np.ndim(q) == 0:
+            return rows.builtin(order.quantile, q=float(q))
+        levels = [float(level) for level in q]
+        node = rows.builtin(order.quantile, q=levels).node
+        if len({f"{level:g}" for level in levels}) < len(levels):
+            refuse("quantiles that are so close")
+        values = vector(Value(Pick(node, f"q={level:g}")) for level in levels)
+        return labelled(values, levels) if self.is_series else values
+
+    def median(self) -> Any:
+        return self.quantile(0.5)
+
+    def min(self, axis: Any = None) -> Any:
+        return self._along(axis).wide().builtin(order.min)
+
+    def max(self, axis: Any = None) -> Any:
+        return self._along(axis).wide().builtin(order.max)
+
+
+def labelled(values: Any, labels: Any) -> Any:
+    """Return statistics as a real pandas Series."""
+    import pandas as pd
+
+    return pd.Series(vector(values), labels, object)
+
+
+def narrowed(recorder: Recorder, mask: Array | None, condition: Any) -> Array:
+    """Return the rows of a mask that meet a condition: the same object for the same rows."""
+    rows = np.asarray(condition) if mask is None else mask & np.asarray(condition)
+
+    def checked() -> Array:
+        recorder.check_always_present(rows)
+        return rows
+
+    return recorder.once(("rows", np.packbits(rows).tobytes()), None, checked)
+
+
+def _is_constant(given: Any) -> bool:
+    return isinstance(given, numbers.Number | str | np.generic)
+
+
+def _polynomial(given: Any) -> Polynomial:
+    if isinstance(given, Column):
+        return given.polynomial
+    return Polynomial({(): given if isinstance(given, Value) else float(given)})
+
+
+def _combined(function: Any, operands: tuple[Any, ...]) -> Polynomial:
+    """Apply a ufunc to rows and statistics, if a polynomial can stand for the outcome."""
+    first, last = _polynomial(operands[0]), _polynomial(operands[-1])
+    if function in (np.add, np.subtract):
+        return first + last if function is np.add else first - last
+    if function in (np.multiply, np.square, np.bitwise_and):
+        return first * last
+    if function is np.negative:
+        return Polynomial({}) - first
+    if function is np.invert:
+        return _ONE - first
+    if function is np.divide:
+        divisor = operands[1]
+        if isinstance(divisor, Column):
+            divisor = divisor.row_wise(operator.mul, divisor, 1.0)
+        return first * _polynomial(1 / divisor)
+    if function is np.power and _is_constant(operands[1]) and operands[1] in range(1, 9):
+        power = first
+        for _ in range(int(operands[1]) - 1):
+            power = power * first
+        return power
+    if function in (np.absolute, np.fabs):
+        return first * (_positive(first) * Polynomial({(): 2.0}) - _ONE)
+    if function in (np.maximum, np.minimum):
+        excess = (first - last) * _positive(first - last)
+        return last + excess if function is np.maximum else first - excess
+    if function in _COMPARISONS:
+        return _compared(function, *operands)
+    return refuse(f"numpy.{function.__name__} of rows and statistics")
+
+
+def _positive(polynomial: Polynomial) -> Polynomial:
+    """Return 1 where a line is above zero, for a use in which ties make no difference."""
+    z, slope, constant = polynomial.line() or refuse("a kink in such an expression")
+    if not isinstance(constant, Value):
+        refuse("a kink in such an expression")
+    step = Polynomial({(Step(z, constant / -slope, False),): 1.0})
+    return step if slope > 0 else _ONE - step
+
+
+def _compared(function: Any, left: Any, right: Any) -> Polynomial:
+    if isinstance(left, Value):
+        function, left, right = _MIRRORED[function], right, left
+    if not (isinstance(left, Column) and left.known is not None and isinstance(right, Value)):
+        refuse("a comparison of such an expression")
+    # A quantile is exactly a value that it ties with. A mean could round to either side of one.
+    node: Any = right.node
+    while len(node.children) == 1 and not hasattr(node, "function"):
+        (node,) = node.children
+    if np.asarray(left.known).dtype.itemsize < 8:
+        refuse("a comparison with a statistic in less than double precision")
+    if getattr(node, "name", "") == "quantile":
+        ranks = (left.recorder.size - 1) * np.array(node.options["q"])
+        if ((ranks != ranks.round()) & np.isclose(ranks, ranks.round(), 1e-12, 0)).any():
+            refuse("a comparison with a quantile whose rank is whole but for rounding")
+    elif len(np.unique(few := left.numbers[:5000])) < len(few) or (few == few.round(3)).all():
+        refuse("a comparison of rounded values with a statistic that they may equal")
+    includes_ties, wants_above = _COMPARISONS[function]
+    step = Polynomial({(Step(left.numbers, right, includes_ties),): 1.0})
+    return step if wants_above else _ONE - step

@@ -1,0 +1,226 @@
+"""The stand-ins for several columns: a NumPy matrix, a pandas frame, and its groups."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from restrap.arrays import Array
+from restrap.tracing.recorder import Recorder
+from restrap.tracing.rows import Column, labelled, narrowed
+from restrap.tracing.values import StandIn, is_number, refuse, vector
+
+_REDUCTIONS = ("mean", "sum", "var", "std", "sem", "median", "quantile", "min", "max", "count")
+_MOST_LEVELS = 32
+
+
+class Matrix(StandIn):
+    """Columns of the same rows, side by side."""
+
+    ndim = 2
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self.columns = list(columns)
+
+    @property
+    def shape(self) -> tuple[Any, int]:
+        return self.columns[0].size, len(self.columns)
+
+    @property
+    def T(self) -> "Transposed":
+        return Transposed(self.columns)
+
+    def __getitem__(self, key: Any) -> Any:
+        rows, columns = key if type(key) is tuple else (key, slice(None))
+        picked: Any = vector(self.columns)[list(columns) if isinstance(columns, tuple) else columns]
+        if not (isinstance(rows, slice) and rows == slice(None)):
+            picked = picked[rows] if isinstance(picked, Column) else [x[rows] for x in picked]
+        return picked if isinstance(picked, Column) else Matrix(picked)
+
+    def __array_ufunc__(self, function: Any, method: str, *operands: Any, **options: Any) -> Any:
+        if (
+            function is np.matmul
+            and operands[0] is self
+            and np.ndim(operands[1]) == 1
+            and not options
+        ):
+            terms = zip(self.columns, operands[1], strict=True)
+            return functools.reduce(operator.add, (column * weight for column, weight in terms))
+        if method != "__call__" or options or function.signature:
+            refuse(f"numpy.{function.__name__} of a matrix")
+        return Matrix([function(*row) for row in zip(*map(self._by_column, operands), strict=True)])
+
+    def _by_column(self, operand: Any) -> Any:
+        if isinstance(operand, Matrix):
+            return operand.columns
+        if is_number(operand):
+            return [operand] * len(self.columns)
+        return (
+            operand
+            if isinstance(operand, np.ndarray) and operand.ndim == 1
+            else refuse("such broadcasting")
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in _REDUCTIONS:
+            refuse(f"the method {name}")
+        return functools.partial(self._reduced, name)
+
+    def _reduced(self, name: str, axis: Any = None, **options: Any) -> Any:
+        if axis == 0:
+            return np.array([getattr(column, name)(**options) for column in self.columns], object)
+        if axis is None and name in ("sum", "mean"):
+            return getattr(self._reduced(name, 1), name)()
+        if axis not in (1, -1) or name not in ("sum", "mean", "var", "std", "min", "max"):
+            refuse(f"{name} of a whole matrix")
+        if all(column.known is not None for column in self.columns):
+            return self.columns[0].row_wise(
+                lambda *known: getattr(np.column_stack(known), name)(axis=1, **options),
+                *self.columns,
+            )
+        if name not in ("sum", "mean"):
+            refuse(f"{name} across such columns")
+        total = functools.reduce(operator.add, self.columns)
+        return total if name == "sum" else total / len(self.columns)
+
+
+class Transposed(tuple[Column, ...]):
+    """A matrix's columns as rows, for unpacking them or for a covariance."""
+
+
+class Frame(StandIn):
+    """Some rows of a pandas frame. read(name) returns the stand-in for a whole column."""
+
+    ndim = 2
+
+    def __init__(
+        self,
+        recorder: Recorder,
+        names: Sequence[Any],
+        read: Callable[[Any], Column],
+        mask: Array | None = None,
+    ) -> None:
+        self._recorder, self._names, self._read, self._mask = recorder, list(names), read, mask
+
+    def __array_ufunc__(self, function: Any, method: str, *operands: Any, **options: Any) -> Any:
+        refuse("arithmetic on a whole frame")
+
+    def _rows(self, condition: Any) -> "Frame":
+        return Frame(
+            self._recorder, self._names, self._read, narrowed(self._recorder, self._mask, condition)
+        )
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, Column):
+            if not (key.is_boolean and key.is_plain and key.mask is self._mask):
+                refuse("such a selection of a frame's rows")
+            return self._rows(key.known)
+        if isinstance(key, list | tuple):
+            return Frame(self._recorder, key, self._read, self._mask)
+        if key not in self._names:
+            refuse(f"the column {key!r}")
+        column = self._read(key)
+        return Column(
+            self._recorder, column.known, mask=self._mask, is_series=True, position=column.position
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        import pandas as pd
+
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if not hasattr(pd.DataFrame, name):
+            return self[name]
+        if name not in _REDUCTIONS:
+            refuse(f"the method {name}")
+        return lambda *arguments, **options: labelled(
+            [_reduced(self[column], name, arguments, options) for column in self._names],
+            self._names,
+        )
+
+    @property
+    def loc(self) -> "_Locator":
+        return _Locator(self)
+
+    @property
+    def shape(self) -> tuple[Any, int]:
+        return Column(self._recorder, mask=self._mask).size, len(self._names)
+
+    @property
+    def values(self) -> Matrix:
+        return Matrix([self[name].values for name in self._names])
+
+    def to_numpy(self) -> Matrix:
+        return self.values
+
+    def dropna(self, *, subset: Any = None) -> "Frame":
+        names = self._names if subset is None else [subset] if isinstance(subset, str) else subset
+        is_complete = np.logical_and.reduce([self[name].known.notna().to_numpy() for name in names])
+        return self if is_complete.all() else self._rows(is_complete)
+
+    def groupby(self, name: Any, *, observed: bool = True) -> "Groups":
+        import pandas as pd
+
+        labels = self[name].known
+        codes, levels = pd.factorize(labels, sort=True)
+        if len(levels) > _MOST_LEVELS or len(getattr(labels.dtype, "categories", levels)) > len(
+            levels
+        ):
+            refuse("groupby with so many levels, or unused ones")
+        groups = {level: self._rows(codes == code) for code, level in enumerate(levels)}
+        return Groups(groups)
+
+
+def _reduced(column: Column, name: str, arguments: Any, options: Any) -> Any:
+    if (arguments and name != "quantile") or "axis" in options:
+        refuse(f"{name} with such arguments")
+    value = getattr(column, name)(*arguments, **options)
+    return value if is_number(value) else refuse("several quantiles of several columns")
+
+
+class _Locator:
+    def __init__(self, frame: Frame) -> None:
+        self._frame = frame
+
+    def __getitem__(self, key: Any) -> Any:
+        rows, columns = key if type(key) is tuple else (key, None)
+        if not (isinstance(rows, Column) or (isinstance(rows, slice) and rows == slice(None))):
+            refuse("loc by label")
+        frame = self._frame[rows] if isinstance(rows, Column) else self._frame
+        return frame if columns is None else frame[columns]
+
+
+class Groups:
+    """A frame, or one column of it, for each level."""
+
+    def __init__(self, groups: dict[Any, Any]) -> None:
+        self._groups = groups
+
+    def __getitem__(self, name: Any) -> "Groups":
+        if not isinstance(name, str):
+            refuse("several columns of a groupby")
+        return Groups({level: frame[name] for level, frame in self._groups.items()})
+
+    def __iter__(self) -> Any:
+        return iter(self._groups.items())
+
+    def size(self) -> Any:
+        return labelled([group.shape[0] for group in self._groups.values()], list(self._groups))
+
+    def agg(self, name: Any) -> Any:
+        return getattr(self, name)() if name in _REDUCTIONS else refuse("agg with a function")
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        is_column = isinstance(next(iter(self._groups.values())), Column)
+        if name not in _REDUCTIONS or not is_column:
+            return refuse(f"groupby's {name}") if is_column or name in _REDUCTIONS else self[name]
+        return lambda *arguments, **options: labelled(
+            [_reduced(column, name, arguments, options) for column in self._groups.values()],
+            list(self._groups),
+        )
