@@ -512,3 +512,10 @@ def test_streamed_group_may_lack_a_level():
     expected = [smf.ols("y ~ soil", rows).fit().params for _, rows in frame.groupby("site")]
     fit = rs.regression(parts, "y ~ soil", by="site", **FEW)
     assert_allclose(fit.estimate, np.concatenate(expected))
+
+
+@pytest.mark.parametrize("term", ["C(g.map({'a': 'A', 'b': 'B'}))", "g.map({'a': 'A', 'b': 'B'})"])
+def test_rows_that_a_mapping_leaves_out_do_not_join_the_baseline(term):
+    frame = pd.DataFrame({"g": list("abc") * 10, "y": np.random.default_rng(0).normal(size=30)})
+    with pytest.raises(ValueError, match="no level in 10 rows"):
+        rs.regression(frame, f"y ~ {term}", n_resamples=9, rng=1)

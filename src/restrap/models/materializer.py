@@ -87,6 +87,11 @@ class Materializer(PandasMaterializer):  # type: ignore[misc]
             codes, levels = pd.factorize(values.__wrapped__, sort=True)
         except TypeError:  # objects that have no order, such as an Enum's members
             codes, levels = pd.factorize(values.__wrapped__)
+        if unknown := np.count_nonzero(codes < 0):  # they would pass for the baseline
+            raise ValueError(
+                f"A factor that the formula works out has no level in {unknown:,} rows, as when a "
+                "mapping leaves out a value. Give those rows a level, or drop them from the data."
+            )
         levels = encoder_state["categories"] = levels.tolist()
         indicators = codes[:, None] == np.arange(len(levels))
         return as_columns(TreatmentContrasts().apply(indicators, levels, reduced_rank=False))

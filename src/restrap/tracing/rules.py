@@ -186,6 +186,8 @@ def _polyfit(x: Any, y: Any, deg: int) -> Array:
 
 
 def _linregress(x: Any, y: Any) -> Any:
+    # SciPy's versions differ on the correlation with a constant.
+    y.recorder.check_varies(y.numbers if y.mask is None else y.numbers[y.mask], 1)
     slope, intercept = _least_squares([_column(x)], _column(y))
     return SimpleNamespace(slope=slope, intercept=intercept, rvalue=_column(x).corr(_column(y)))
 
