@@ -246,7 +246,9 @@ LABELS = {
     "dates": [datetime.date(2020, 1, day) for day in (1, 2)],
     "times": [datetime.time(1), datetime.time(2, 3, 4, 5)],
     "moments": [datetime.datetime(2020, m, 1, tzinfo=ZoneInfo("Europe/Oslo")) for m in (1, 7)],
-    "timestamps": pd.date_range("2020-01-01 00:00:00.000000001", periods=2, tz="Asia/Tokyo"),
+    "timestamps": pd.date_range(
+        "2020-01-01 00:00:00.000000001", periods=2, tz=ZoneInfo("Asia/Tokyo")
+    ),
     "durations": pd.to_timedelta([1, 2], "h"),
     "timedeltas": [datetime.timedelta(1), datetime.timedelta(-1, 2, 3)],
     "decimals": [Decimal("1.10"), Decimal("2")],

@@ -92,6 +92,7 @@ class Materializer(PandasMaterializer):  # type: ignore[misc]
                 f"A factor that the formula works out has no level in {unknown:,} rows, as when a "
                 "mapping leaves out a value. Give those rows a level, or drop them from the data."
             )
+        levels = pd.Index(levels) if levels.dtype.kind in "mM" else levels
         levels = encoder_state["categories"] = levels.tolist()
         indicators = codes[:, None] == np.arange(len(levels))
         return as_columns(TreatmentContrasts().apply(indicators, levels, reduced_rank=False))
