@@ -82,6 +82,8 @@ class Materializer(PandasMaterializer):  # type: ignore[misc]
         """Return an indicator of each level. Formulaic drops the baseline's, where it should."""
         if encoder_state:  # new data, which Formulaic matches to the fitted levels
             values = _without_unused_levels(as_series(values.__wrapped__))
+            if values.dtype.kind in "mM":  # NumPy's dates may not hash as pandas' levels do
+                values = values.astype(object)
             return super()._encode_categorical(values, metadata, encoder_state, spec, drop_rows)
         try:
             codes, levels = pd.factorize(values.__wrapped__, sort=True)
@@ -92,7 +94,6 @@ class Materializer(PandasMaterializer):  # type: ignore[misc]
                 f"A factor that the formula works out has no level in {unknown:,} rows, as when a "
                 "mapping leaves out a value. Give those rows a level, or drop them from the data."
             )
-        levels = pd.Index(levels) if levels.dtype.kind in "mM" else levels
         levels = encoder_state["categories"] = levels.tolist()
         indicators = codes[:, None] == np.arange(len(levels))
         return as_columns(TreatmentContrasts().apply(indicators, levels, reduced_rank=False))
