@@ -144,6 +144,13 @@ class Dataset:
             self._rows_by_code[labels] = split(self[labels][0])
         return self._rows_by_code[labels].get(code, np.empty(0, np.intp))
 
+    def cells(self) -> Array:
+        """Return a code (n,) for each row's by-group and compared group together."""
+        codes = np.zeros(self.size, np.intp)
+        for labels in (self[role][0].astype(np.intp) for role in (BY, GROUP) if role in self):
+            codes = codes * (labels.max() + 1) + labels
+        return codes
+
     def finite(self, key: Key) -> Array:
         """Return a column that must hold no infinity."""
         profile = self.profiles[key]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from restrap.arrays import Array
-from restrap.data.dataset import BY, GROUP, Dataset, Scoped, split
+from restrap.data.dataset import GROUP, Dataset, Scoped, split
 from restrap.data.design import IndexPairs, SamplingDesign
 from restrap.data.repeats import collapsed
 from restrap.engine import alterations
@@ -281,12 +281,8 @@ class Resampling(Problem):
             return np.zeros(len(self.estimate))
         # The two sides of a contrast are nudged in turn, since their kinks could cancel.
         rounds: dict[bool, list[Array]] = {}
-        zeros = np.zeros(self.data.size, np.intp)
-        by, arms = (
-            self.data[role][0].astype(np.intp) if role in self.data else zeros
-            for role in (BY, GROUP)
-        )
-        for rows in split(by * (arms.max() + 1) + arms).values():
+        arms = self.data[GROUP][0] if GROUP in self.data else np.zeros(self.data.size)
+        for rows in split(self.data.cells()).values():
             rounds.setdefault(bool(arms[rows[0]] == arms[0]), []).append(rows)
         pulls = [
             alterations.pull_of_extremes(self.data, self.evaluate, len(self.estimate), groups)

@@ -96,11 +96,7 @@ class Recorder:
         """Refuse rows that a resample may lack, since each library then has its own convention."""
         if not self._draws_each_unit:
             refuse("a selection of rows, under a scheme that may miss them all")
-        dataset, zeros = self._dataset, np.zeros(self.size, np.intp)
-        by, arms = (
-            dataset[role][0].astype(np.intp) if role in dataset else zeros for role in (BY, GROUP)
-        )
-        cells = by * (arms.max() + 1) + arms
+        dataset, cells = self._dataset, self._dataset.cells()
         inside = cells[mask]
         if CLUSTER in dataset:
             inside = np.unique([inside, dataset[CLUSTER][0][mask]], axis=1)[0]

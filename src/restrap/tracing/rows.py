@@ -53,13 +53,6 @@ _PLAIN_TYPES = (float, int, bool, np.float64, "float", "float64", "int", "int64"
 _ONE = Polynomial({(): 1.0})
 
 
-class Count(Value):
-    """A number of rows, which keeps a column of that many ones for numpy.ones."""
-
-    def __init__(self, node: Statistic, rows: "Column") -> None:
-        self.node, self.rows = node, rows
-
-
 class Column(StandIn):
     """Values in some rows: `known` ones, or else a polynomial that involves statistics."""
 
@@ -113,6 +106,11 @@ class Column(StandIn):
         if self.known is None or np.asarray(self.known).dtype.kind not in "biuf":
             refuse("arithmetic on values that are not plain numbers")
         return np.asarray(self.known, np.float64)
+
+    def check_varies(self, degree: int) -> None:
+        """Refuse values of which a resample may hold too few to fit a polynomial."""
+        selected = self.numbers if self.mask is None else self.numbers[self.mask]
+        self.recorder.check_varies(selected, degree)
 
     @property
     def polynomial(self) -> Polynomial:
@@ -324,12 +322,7 @@ class Column(StandIn):
         if self.selector is not None:
             return self._overall(_ONE) * Column(self.recorder).size
         key = ("count", id(self.mask), self.recorder.is_total)
-
-        def make() -> Count:
-            ones = Column(self.recorder, np.ones(self.recorder.size), mask=self.mask)
-            return Count(self.recorder.sum_of(self.mask).node, ones)
-
-        return self.recorder.once(key, self.mask, make)
+        return self.recorder.once(key, self.mask, lambda: self.recorder.sum_of(self.mask))
 
     @property
     def shape(self) -> tuple[Any]:

@@ -163,9 +163,8 @@ def _solved(matrix: Any, right: Any) -> Array:
 def _least_squares(predictors: Sequence[Column], y: Column) -> Array:
     """Return the slopes, and then the intercept."""
     for column in predictors:
-        values = column.numbers if column.mask is None else column.numbers[column.mask]
         # NumPy gives a value of its own where a resample does not determine the fit.
-        column.recorder.check_varies(values, len(predictors))
+        column.check_varies(len(predictors))
     products = np.reshape(
         _symmetric(predictors, lambda a, b: a.covariance(b, 0)), (len(predictors), -1)
     )
@@ -187,7 +186,7 @@ def _polyfit(x: Any, y: Any, deg: int) -> Array:
 
 def _linregress(x: Any, y: Any) -> Any:
     # SciPy's versions differ on the correlation with a constant.
-    y.recorder.check_varies(y.numbers if y.mask is None else y.numbers[y.mask], 1)
+    y.check_varies(1)
     slope, intercept = _least_squares([_column(x)], _column(y))
     return SimpleNamespace(slope=slope, intercept=intercept, rvalue=_column(x).corr(_column(y)))
 
@@ -201,13 +200,6 @@ def _lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Any, ...]:
     )
     slopes.insert(ones[0], intercept)
     return vector(slopes), *(object() for _ in range(3))
-
-
-def _ones(shape: Any) -> Any:
-    rows = getattr(
-        shape[0] if isinstance(shape, tuple) and len(shape) == 1 else shape, "rows", None
-    )
-    return np.ones(shape) if rows is None else rows
 
 
 def _column_stack(columns: Sequence[Any]) -> Matrix:
@@ -325,9 +317,7 @@ def _pairwise(plain: Rule, beats: Any) -> Rule:
 
 def _r2(y_true: Any, y_pred: Any) -> Any:
     truth = _column(y_true)
-    truth.recorder.check_varies(
-        truth.numbers if truth.mask is None else truth.numbers[truth.mask], 1
-    )
+    truth.check_varies(1)
     return truth.builtin(metrics.r2, _column(y_pred))
 
 
